@@ -168,7 +168,6 @@ func (g *Group) interrupted(err error) bool {
 // drop closes the group and drops all that is pending. Plain tasks go in constant
 // time, however many there are.
 func (g *Group) drop(why error) {
-	g.shard.Recall()
 	g.closed = true
 	if g.dropped == nil {
 		g.dropped = why

@@ -32,7 +32,7 @@ type Group struct {
 	//
 	// An item is a plain task's function. Where that is nil, jobs has a user's
 	// Job, a *task or a *series.
-	shard engine.Shard[func()]
+	shard engine.Queue
 	jobs  wheel.Column[Job]
 
 	pending   int // tasks that wait for their time or a worker, and series
@@ -65,8 +65,6 @@ func New(ctx context.Context, opts ...Option) *Group {
 	}
 	g.wall = wallClock{now: time.Now, jumps: g.config.Clock == clock.Real}
 	g.shard.Init(&g.config.Config, g.fire)
-	g.shard.Items.Touch = engine.TouchFunc
-	g.shard.AllowLoans(func(f func()) bool { return f != nil }, g.sprinted)
 	return g
 }
 
@@ -150,12 +148,9 @@ func (g *Group) fire(id wheel.ID) {
 	if g.checkParent(); g.aborted != nil {
 		return // the item has been dropped with the rest
 	}
-	if f := *g.shard.Items.Value(id); f != nil {
-		if g.shard.Remove(id); g.sprints() {
-			g.sprint(f)
-		} else {
-			g.runPlain(f)
-		}
+	if f := g.shard.Func(id); f != nil {
+		g.shard.Remove(id)
+		g.runPlain(f)
 		return
 	}
 	job := g.jobs.Get(id)
@@ -196,7 +191,6 @@ type Stats struct {
 func (g *Group) Stats() Stats {
 	g.shard.Lock()
 	defer g.shard.Unlock()
-	g.shard.Recall()
 	return Stats{
 		Pending: g.pending, Running: g.running,
 		Done: g.done, Failed: g.failed, Canceled: g.canceled, Refused: g.refused, Retried: g.retried,

@@ -185,7 +185,7 @@ func explore(t *testing.T, seed uint64) {
 	if seed >= 600 {
 		w.room = math.MaxInt // which allows sprints
 	}
-	opts := []sched.Option{sched.WithWorkers(w.workers), sched.WithMaxPending(w.room), sched.WithRecover(), sched.Hasty()}
+	opts := []sched.Option{sched.WithWorkers(w.workers), sched.WithMaxPending(w.room), sched.WithRecover()}
 	if handled {
 		opts = append(opts, sched.WithErrorHandler(func(err error) {
 			w.mu.Lock()

@@ -14,7 +14,6 @@ type options struct {
 	maxPending int
 	onError    func(error)
 	recovers   bool
-	hasty      bool // sprints whatever the length of its tasks; for tests
 }
 
 // WithWorkers lets at most n tasks run at once; the default is 10,000. Workers

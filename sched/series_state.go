@@ -66,7 +66,7 @@ func (s *series) aim(next time.Time, jitter time.Duration) {
 
 func (s *series) park() {
 	s.g.leaveWall(&s.berth)
-	s.g.shard.Items.Park(s.item.ID())
+	s.g.shard.Park(s.item.ID())
 }
 
 // plan aims at the first instant that has not passed, given that s.next has. It
@@ -100,7 +100,7 @@ func (s *series) Execute() {
 	if g.putOff(s) {
 		return
 	}
-	instant, jitter, deadline := s.next, s.nextJitter, g.shard.Items.Deadline(s.item.ID())
+	instant, jitter, deadline := s.next, s.nextJitter, g.shard.Deadline(s.item.ID())
 	latest, o := s.plan(g.shard.Call)
 	g.reportLater(o)
 	g.checkParent()

@@ -71,13 +71,12 @@ func (t Task) Reset(d time.Duration) bool {
 
 // pending reports whether t is pending, and returns its state unless it is plain.
 func (t Task) pending() (*task, bool) {
-	t.g.shard.Recall()
 	t.g.checkParent()
-	items, id := &t.g.shard.Items, t.item.ID()
+	items, id := &t.g.shard, t.item.ID()
 	if !items.Live(t.item) || !items.Filed(id) {
 		return nil, false
 	}
-	if *items.Value(id) != nil {
+	if items.Func(id) != nil {
 		return nil, true
 	}
 	state, _ := t.g.jobs.Get(id).(*task)

@@ -26,7 +26,7 @@ func (b *berth) at() *berth { return b }
 // file gives job a deadline, and an item if it has none.
 func (g *Group) file(job tracked, now, deadline int64) {
 	b := job.at()
-	if g.shard.Items.Live(b.item) {
+	if g.shard.Live(b.item) {
 		g.shard.Move(b.item.ID(), now, deadline)
 		return
 	}
@@ -38,7 +38,7 @@ func (g *Group) file(job tracked, now, deadline int64) {
 // untrack gives up a berth, if that has not been done.
 func (g *Group) untrack(b *berth) {
 	g.leaveWall(b)
-	if g.shard.Items.Live(b.item) {
+	if g.shard.Live(b.item) {
 		g.remove(b.item.ID())
 		g.tracked--
 	}

@@ -82,7 +82,7 @@ func (g *Group) checkWall() {
 	w.origin = origin
 	var jobs []tracked
 	for job := range g.trackedJobs {
-		if b := job.at(); b.wallTime != nil && g.shard.Items.Filed(b.item.ID()) {
+		if b := job.at(); b.wallTime != nil && g.shard.Filed(b.item.ID()) {
 			jobs = append(jobs, job)
 		}
 	}

@@ -62,7 +62,6 @@ type Shard[T any] struct {
 	restUntil int64
 	alarm     alarm.Alarm
 	workers   workers.Pool
-	loans     lending[T]
 }
 
 // Init readies a shard. fire is called on a worker, with the lock held, for each
@@ -273,7 +272,7 @@ func (src *source[T]) Drain(now int64) {
 		s.now = max(s.now, now)
 		fired := 0
 		for fired < run {
-			if s.Recall(); !s.Items.Ready() {
+			if !s.Items.Ready() {
 				return
 			}
 			if id, deadline, due := s.Items.Pop(); due {
@@ -282,8 +281,7 @@ func (src *source[T]) Drain(now int64) {
 			} else {
 				s.attend(s.now)
 			}
-			fired += 1 + s.loans.repaid
-			s.loans.repaid = 0
+			fired++
 		}
 		if !s.Items.Ready() {
 			return

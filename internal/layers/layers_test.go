@@ -21,10 +21,10 @@ var layers = [][]string{
 	{"internal/..."},
 	{"."},
 	{"sched", "fair"},
-	{"cron"},
+	{"cron", "sched/schedgroup"},
 	{"durable/internal/..."},
 	{"durable"},
-	{"durable/sqlite", "durable/postgres", "tockprom"},
+	{"durable/sqlite", "durable/postgres", "tockprom", "tockweb/..."},
 	{"bench/...", "cmd/...", "examples/..."},
 }
 
