@@ -1,18 +1,12 @@
 // Package jobs has the workloads of durable jobs: tock on PostgreSQL and on
 // SQLite, beside River on PostgreSQL.
+//
+// Where a workload asks whether tock keeps its speed under some strain, the
+// rival is tock without the strain.
 package jobs
 
 import (
-	"bufio"
-	"context"
-	"errors"
-	"fmt"
-	"math/rand/v2"
-	"os"
-	"runtime"
 	"slices"
-	"strconv"
-	"sync/atomic"
 	"time"
 
 	"github.com/tocklib/tock/bench/internal/harness"
@@ -20,200 +14,94 @@ import (
 )
 
 const (
-	kind = "bench"
-
-	punctualJobs = 2000
-	punctualGap  = 5 * time.Millisecond
-	burnLimit    = 10 * time.Second // after which the rate so far stands
-	patience     = 30 * time.Second // after which a job that has not run is lost
-	shortLease   = 2 * time.Second
+	kind     = "bench"
+	burnJobs = 50_000
+	patience = 30 * time.Second // after which a job that has not run is lost
 )
 
 var (
-	throughput = harness.Metric{Name: "jobs done", Unit: harness.PerSecond, Kind: harness.Gain}
-	liveHeap   = harness.Metric{Name: "worker's heap", Unit: harness.Bytes, Kind: harness.Cost}
-	leases     = harness.Metric{Name: "leases until rerun", Unit: harness.Times, Kind: harness.Cost}
+	jobsDone     = harness.Metric{Name: "jobs done", Unit: harness.PerSecond, Kind: harness.Gain}
+	jobsEnqueued = harness.Metric{Name: "jobs enqueued", Unit: harness.PerSecond, Kind: harness.Gain}
+	timePerJob   = harness.Metric{Name: "time/job", Unit: harness.Nanoseconds, Kind: harness.Cost}
+	bytesPerJob  = harness.Metric{Name: "allocated/job", Unit: harness.Bytes, Kind: harness.Cost}
+	liveHeap     = harness.Metric{Name: "worker's heap", Unit: harness.Bytes, Kind: harness.Cost}
+	leases       = harness.Metric{Name: "leases until rerun", Unit: harness.Times, Kind: harness.Cost}
+	dropped      = harness.Metric{Name: "dropped", Unit: harness.Count, Kind: harness.Fault}
 )
 
 // Workloads returns the section "durable".
 func Workloads() []harness.Workload {
-	punctuality := []harness.Metric{load.MedianLate, load.P99Late, liveHeap, harness.Early, harness.Lost}
-	postgres, sqlite := []string{"postgres", "river", "river-tuned"}, []string{"sqlite"}
+	burnRate := []harness.Metric{jobsDone, harness.Lost}
 	return slices.Concat(
-		family(harness.Workload{
+		onBothStores(harness.Workload{
 			Name: "on-time", About: "jobs due 5 ms apart, enqueued by another process",
-			Size: punctualJobs, Metrics: punctuality,
-		}, func(t trial) error { return onTime(t, t.Size, 0) }, postgres, sqlite),
-		family(harness.Workload{
+			Size: 500, Metrics: []harness.Metric{load.MedianLate, load.P99Late, liveHeap, harness.Early, harness.Lost},
+		}, byTock(onTime), byRiver(onTime)),
+		onBothStores(harness.Workload{
 			Name: "burn-down", About: "empty jobs that are all due, until they are stored as done",
-			Size: 50_000, Metrics: []harness.Metric{throughput, harness.Lost},
-		}, burnDown, postgres, []string{"2000-workers", "river-tuned"}, sqlite),
-		family(harness.Workload{
-			Name: "backlog", About: "on-time, with this many jobs due next week in the table",
-			Size: 1_000_000, Metrics: punctuality,
-		}, func(t trial) error { return onTime(t, min(t.Size, punctualJobs), t.Size) }, postgres, sqlite),
+			Size: burnJobs, Metrics: burnRate,
+		}, byTock(burnDown(1)), byRiver(burnDown(1))),
+		onBothStores(harness.Workload{
+			Name: "many-kinds", About: "burn-down over 500 kinds",
+			Size: burnJobs, Metrics: burnRate,
+		}, byTock(burnDown(500)), baseline("one-kind", burnDown(1))),
+		// SQLite updates a row in place, so it has no dead rows.
+		[]harness.Workload{onStore(onPostgres, harness.Workload{
+			Name: "snapshot", About: "burn-down behind an open transaction that keeps 16 dead rows for each job",
+			Size: burnJobs, Metrics: burnRate,
+		}, byTock(burnBehindSnapshot), baseline("no-snapshot", burnDown(1)))},
+		onBothStores(harness.Workload{
+			Name: "stored", About: "burn-down of a twentieth of this many stored jobs; the rival stores a tenth and runs as many",
+			Size: load.Million, Metrics: []harness.Metric{timePerJob, bytesPerJob, liveHeap, harness.Lost},
+		}, byTock(burnAmongStored(1)), baseline("a-tenth", burnAmongStored(10))),
+		onBothStores(harness.Workload{
+			Name: "enqueue", About: "64 goroutines enqueue one job at a time, for a second or until there are this many",
+			Size: 100_000, Metrics: []harness.Metric{jobsEnqueued, harness.Lost},
+		}, byTock(enqueueFrom(callers)), baseline("one-goroutine", enqueueFrom(1)), byRiver(enqueueFrom(callers))),
+		onBothStores(harness.Workload{
+			Name: "repeats", About: "repeats of @every 1s, for 3 s",
+			Size: 10_000, Metrics: []harness.Metric{load.P99Late, dropped, load.Repeated, harness.Early},
+		}, byTock(repeats)),
 		// River has no lease to measure: it rescues a dead worker's job after an hour.
-		family(harness.Workload{
-			Name: "recovery", About: "from SIGKILL of a worker with a 2 s lease to its job running elsewhere",
+		onBothStores(harness.Workload{
+			Name: "recovery", About: "from SIGKILL of a worker with a 1 s lease to its job running elsewhere",
 			Metrics: []harness.Metric{leases},
-		}, recovery, postgres[:1], sqlite),
+		}, byTock(recovery)),
 	)
 }
 
-// family returns a variant of w for each line-up of libraries, named for the first.
-func family(w harness.Workload, run func(trial) error, lineUps ...[]string) (variants []harness.Workload) {
+// An entrant is a contender that has not yet been given a store.
+type entrant struct {
+	name    string
+	isRiver bool
+	run     func(trial) error
+}
+
+func byTock(run func(trial) error) entrant { return entrant{name: harness.Tock, run: run} }
+
+func byRiver(run func(trial) error) entrant {
+	return entrant{name: "river-tuned", isRiver: true, run: run}
+}
+
+// baseline is tock as its own rival, on easier work.
+func baseline(name string, run func(trial) error) entrant { return entrant{name: name, run: run} }
+
+func onBothStores(w harness.Workload, entrants ...entrant) []harness.Workload {
+	return []harness.Workload{onStore(onPostgres, w, entrants...), onStore(onSQLite, w, entrants...)}
+}
+
+// onStore returns the variant of w for one store. River runs only on PostgreSQL.
+func onStore(store string, w harness.Workload, entrants ...entrant) harness.Workload {
+	w.Name += "/" + store
 	w.Section, w.QuickRounds = "durable", 1
 	w.Helpers = map[string]func([]string) error{"enqueue": enqueueHelper, "own": ownHelper}
-	for _, ids := range lineUps {
-		variant := w
-		variant.Name += "/" + ids[0]
-		for _, id := range ids {
-			variant.Contenders = append(variant.Contenders, contender(id, run))
-		}
-		variants = append(variants, variant)
-	}
-	return variants
-}
-
-func onTime(t trial, jobs, backlog int) error {
-	q, err := t.open(t.Context(), t.address, 0)
-	if err != nil {
-		return err
-	}
-	defer q.close()
-	if err := t.fill(q, backlog, time.Now().AddDate(0, 0, 7)); err != nil {
-		return err
-	}
-	t.Begin()
-	offsets := make(chan time.Duration, jobs)
-	stop, err := q.start(t.Context(), func(due time.Time) { offsets <- time.Since(due) })
-	if err != nil {
-		return err
-	}
-	if err := t.Helper("enqueue", t.id, t.address, strconv.Itoa(jobs), t.notice.String()).Run(); err != nil {
-		return errors.Join(err, stop())
-	}
-	var seen []time.Duration
-	for giveUp := false; len(seen) < jobs && !giveUp; {
-		select {
-		case offset := <-offsets:
-			seen = append(seen, offset)
-		case <-time.After(patience):
-			giveUp = true
+	for _, e := range entrants {
+		switch {
+		case !e.isRiver:
+			w.Contenders = append(w.Contenders, contender(e.name, store, e.run))
+		case store == onPostgres:
+			w.Contenders = append(w.Contenders, contender(e.name, onRiver, e.run))
 		}
 	}
-
-	var memory runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&memory)
-	lateness := load.NewLateness(seen)
-	t.Report(load.MedianLate, lateness.Quantile(0.5))
-	t.Report(load.P99Late, lateness.Quantile(0.99))
-	t.Report(liveHeap, float64(memory.HeapAlloc))
-	t.Report(harness.Early, float64(lateness.Early))
-	t.Report(harness.Lost, float64(jobs-len(seen)))
-	return stop()
-}
-
-// enqueueHelper's arguments are a library, an address, a number of jobs and the
-// time until the first is due.
-func enqueueHelper(args []string) error {
-	jobs, jobsErr := strconv.Atoi(args[2])
-	notice, noticeErr := time.ParseDuration(args[3])
-	q, err := libraries[args[0]].open(context.Background(), args[1], 0)
-	if err := errors.Join(jobsErr, noticeErr, err); err != nil {
-		return err
-	}
-	defer q.close()
-	return q.enqueue(context.Background(), spread(time.Now().Add(notice), punctualGap, jobs))
-}
-
-func burnDown(t trial) error {
-	q, err := t.open(t.Context(), t.address, 0)
-	if err != nil {
-		return err
-	}
-	defer q.close()
-	if err := t.fill(q, t.Size, time.Now().AddDate(-1, 0, 0)); err != nil {
-		return err
-	}
-	t.Begin()
-	var ran atomic.Int64
-	allRan, start := make(chan struct{}), time.Now()
-	stop, err := q.start(t.Context(), func(time.Time) {
-		if ran.Add(1) == int64(t.Size) {
-			close(allRan)
-		}
-	})
-	if err != nil {
-		return err
-	}
-	select {
-	case <-allRan:
-	case <-time.After(burnLimit):
-	}
-	// Both libraries store their last results before they stop.
-	if err := stop(); err != nil {
-		return err
-	}
-	elapsed := time.Since(start)
-	done, err := q.finished(t.Context())
-	t.Report(throughput, float64(done)/elapsed.Seconds())
-	t.Report(harness.Lost, float64(ran.Load()-int64(done)))
-	return err
-}
-
-func recovery(t trial) error {
-	q, err := t.open(t.Context(), t.address, shortLease)
-	if err != nil {
-		return err
-	}
-	defer q.close()
-	owner := t.Helper("own", t.id, t.address)
-	out, err := owner.StdoutPipe()
-	if err := errors.Join(err, q.enqueue(t.Context(), []time.Time{time.Now()}), owner.Start()); err != nil {
-		return err
-	}
-	if !bufio.NewScanner(out).Scan() {
-		return fmt.Errorf("the owner never ran the job: %w", owner.Wait())
-	}
-	reran := make(chan time.Time, 1)
-	stop, err := q.start(t.Context(), func(time.Time) { reran <- time.Now() })
-	if err != nil {
-		return err
-	}
-
-	time.Sleep(rand.N(shortLease)) // to any point between heartbeats
-	killed := time.Now()
-	if err := owner.Process.Kill(); err != nil {
-		return errors.Join(err, stop())
-	}
-	_ = owner.Wait() // reports the kill
-	select {
-	case at := <-reran:
-		if at.Before(killed) {
-			err = errors.New("the job ran again while its owner lived")
-		}
-		t.Report(leases, float64(at.Sub(killed))/float64(shortLease))
-	case <-time.After(patience):
-		err = errors.New("the job never ran again")
-	}
-	return errors.Join(err, stop())
-}
-
-// ownHelper prints a line when it has a job, and keeps the job until it is
-// killed. Its arguments are a library and an address.
-func ownHelper(args []string) error {
-	q, err := libraries[args[0]].open(context.Background(), args[1], shortLease)
-	if err != nil {
-		return err
-	}
-	_, err = q.start(context.Background(), func(time.Time) {
-		fmt.Fprintln(os.Stdout, "running")
-		select {}
-	})
-	if err != nil {
-		return err
-	}
-	select {}
+	return w
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tocklib/tock/bench/internal/harness"
+	"github.com/tocklib/tock/bench/internal/load"
 )
 
 func TestMain(m *testing.M) {
@@ -16,8 +17,12 @@ func TestMain(m *testing.M) {
 func TestSmallRoundsRunEveryJob(t *testing.T) {
 	contenders := map[string][]string{
 		"on-time/sqlite":     {harness.Tock},
-		"burn-down/postgres": {harness.Tock, "river-tuned"},
-		"backlog/postgres":   {harness.Tock},
+		"burn-down/postgres": {"river-tuned"},
+		"many-kinds/sqlite":  {harness.Tock},
+		"snapshot/postgres":  {harness.Tock},
+		"stored/sqlite":      {harness.Tock, "a-tenth"},
+		"enqueue/postgres":   {harness.Tock, "river-tuned"},
+		"repeats/sqlite":     {harness.Tock},
 	}
 	for _, w := range Workloads() {
 		for _, contender := range contenders[w.Name] {
@@ -27,7 +32,7 @@ func TestSmallRoundsRunEveryJob(t *testing.T) {
 				if skip, ok := errors.AsType[*harness.SkipError](err); ok && os.Getenv("TOCK_REQUIRE_POSTGRES") != "1" {
 					t.Skip(skip.Reason)
 				}
-				if err != nil || len(values) == 0 || values[harness.Lost.Name]+values[harness.Early.Name] != 0 {
+				if err != nil || len(values) == 0 || values[harness.Lost.Name] != 0 || values[harness.Early.Name]+values[load.Repeated.Name] != 0 {
 					t.Errorf("got %v, %v", values, err)
 				}
 			})
