@@ -44,7 +44,9 @@ func URL(t testing.TB) string {
 	server := os.Getenv("TOCK_TEST_POSTGRES")
 	if server == "" {
 		shared.once.Do(func() { shared.server, shared.err = Start(testSettings...) })
-		require(t, shared.err)
+		if shared.err != nil {
+			require(t, fmt.Errorf("%w; TOCK_TEST_POSTGRES may give the URL of a server to use instead", shared.err))
+		}
 		server = shared.server.URL()
 	}
 	url, drop, err := NewSchema(server)
@@ -63,6 +65,18 @@ func Private(t testing.TB) *Server {
 	t.Helper()
 	server, err := Start(testSettings...)
 	require(t, err)
+	return closeAfter(t, server)
+}
+
+// Standby returns a read-only server that replicates primary until it is promoted.
+func Standby(t testing.TB, primary *Server) *Server {
+	t.Helper()
+	server, err := primary.startStandby()
+	require(t, err)
+	return closeAfter(t, server)
+}
+
+func closeAfter(t testing.TB, server *Server) *Server {
 	t.Cleanup(func() {
 		if err := server.Close(); err != nil {
 			t.Error(err)
@@ -74,7 +88,7 @@ func Private(t testing.TB) *Server {
 func require(t testing.TB, err error) {
 	t.Helper()
 	if errors.Is(err, ErrNotInstalled) && os.Getenv("TOCK_REQUIRE_POSTGRES") != "1" {
-		t.Skipf("%v; install it, or set TOCK_TEST_POSTGRES to a server's URL", err)
+		t.Skip(err)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -95,6 +109,16 @@ func With(url, parameter string) string {
 		return url + "&" + parameter
 	}
 	return url + "?" + parameter
+}
+
+// socketDir returns a directory that lasts as long as the test. The path of
+// t.TempDir can be too long for a socket, and is closed to the postgres user.
+func socketDir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "tockpg") //nolint:usetesting // see above
+	require(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
 }
 
 func execute(url, statement string) error {
