@@ -37,38 +37,16 @@ func (z *goZero) afterFunc(d time.Duration, f func()) { z.set(z.newKey(), f, d) 
 func goZeroTimers() timers.Library {
 	shared := sync.OnceValue(newGoZero)
 	afterFunc := func(d time.Duration, f func()) { shared().afterFunc(d, f) }
-	// A timer's handle is its key, so storing it costs nothing more.
-	startStop := func(n int) {
-		z := shared()
-		key := z.newKey()
-		for range n {
-			z.set(key, load.Nop, timers.StartStopDelay)
-			must(z.wheel.RemoveTimer(key))
-		}
-	}
-	keyed := func(int) timers.Set {
-		z := shared()
-		return timers.Set{
-			Start: func(key int, d time.Duration) { z.set(key, load.Nop, d) },
-			Postpone: func(n int, pick *load.Picker) {
-				for range n {
-					must(z.wheel.MoveTimer(pick.Next(), timers.PostponeDelay))
-				}
-			},
-		}
-	}
 	return timers.Library{
 		Name: "go-zero", Pace: 3 * time.Microsecond,
-		GrowthLimit: load.Million, // ten million take it half a minute a round
-		AfterFunc:   afterFunc, Sleep: sleepOn(afterFunc),
-		StartStop: startStop, StartStopStored: startStop,
-		Keep: keyed, Keyed: keyed,
-		Guard: func(request func() error) error {
+		AfterFunc: afterFunc, Sleep: sleepOn(afterFunc),
+		StartStop: func(n int) {
 			z := shared()
 			key := z.newKey()
-			z.set(key, load.Nop, timers.RequestTimeout)
-			defer func() { must(z.wheel.RemoveTimer(key)) }()
-			return request()
+			for range n {
+				z.set(key, load.Nop, timers.StartStopDelay)
+				must(z.wheel.RemoveTimer(key))
+			}
 		},
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/tocklib/tock/bench/internal/harness"
 )
@@ -69,7 +70,7 @@ func Small(t *testing.T, workloads []harness.Workload, include func(contender st
 			rounds.Go(func() {
 				defer func() { <-room }()
 				t.Run(w.Name+"/"+c.Name, func(t *testing.T) {
-					check(t, measure(t, w, c, harness.Options{Size: size}))
+					check(t, measure(t, w, c, harness.Options{Size: size, LoopTime: time.Millisecond}))
 				})
 			})
 		}

@@ -34,6 +34,7 @@ type Kind string
 // The kinds.
 const (
 	Cost  Kind = "cost"  // lower is better
+	Worst Kind = "worst" // lower is better, and the highest round counts, not the median
 	Gain  Kind = "gain"  // higher is better
 	Fact  Kind = "fact"  // neither, so it has no ratio
 	Fault Kind = "fault" // should be zero; rounds are summed, as a median would hide a rare one
@@ -56,6 +57,9 @@ func (k Kind) summarize(rounds []float64) float64 {
 			sum += v
 		}
 		return sum
+	}
+	if k == Worst {
+		return slices.Max(rounds)
 	}
 	s := slices.Sorted(slices.Values(rounds))
 	return (s[(len(s)-1)/2] + s[len(s)/2]) / 2

@@ -21,9 +21,17 @@ const roundLimit = 10 * time.Minute
 
 // Options are the settings of a round.
 type Options struct {
-	Size       int    // zero is the workload's own
-	Full       bool   // see [Round.Full]
-	CPUProfile string // the file to write one to, if any
+	Size       int           // zero is the workload's own
+	Full       bool          // see [Round.Full]
+	LoopTime   time.Duration // see [Round.TimeBatches]; zero is the default
+	CPUProfile string        // the file to write one to, if any
+}
+
+func (o Options) loopTime() time.Duration {
+	if o.Full {
+		return cmp.Or(o.LoopTime, 250*time.Millisecond)
+	}
+	return cmp.Or(o.LoopTime, 100*time.Millisecond)
 }
 
 // An order tells a child process to run one round or one helper.
@@ -142,7 +150,7 @@ func play(w *Workload, contender string, opts Options) (Values, error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	r := &Round{Size: w.size(opts), Full: opts.Full, ctx: ctx, workload: w, values: Values{}}
+	r := &Round{Size: w.size(opts), Full: opts.Full, loopTime: opts.loopTime(), ctx: ctx, workload: w, values: Values{}}
 	if opts.CPUProfile != "" {
 		r.profile = &profile{path: opts.CPUProfile}
 		r.profile.restart()

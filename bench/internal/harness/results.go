@@ -19,6 +19,7 @@ type Result struct {
 	About   string   `json:"about"`
 	Size    int      `json:"size"`
 	Full    bool     `json:"full"`
+	Cell    bool     `json:"cell,omitempty"`
 	Metrics []Metric `json:"metrics"`
 	Entries []Entry  `json:"contenders"`
 }
@@ -26,12 +27,13 @@ type Result struct {
 // An Entry is one contender's rounds, or why it has none.
 type Entry struct {
 	Contender string   `json:"name"`
+	Reference bool     `json:"reference,omitempty"`
 	Rounds    []Values `json:"rounds,omitempty"`
 	Absent    string   `json:"absent,omitempty"`
 }
 
-// Value returns the median of m over the rounds, or the sum for a [Fault], and
-// whether any round reported it.
+// Value returns the median of m over the rounds, the sum for a [Fault] or the
+// maximum for a [Worst], and whether any round reported it.
 func (e Entry) Value(m Metric) (float64, bool) {
 	var values []float64
 	for _, round := range e.Rounds {

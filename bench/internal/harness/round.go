@@ -19,6 +19,7 @@ type Round struct {
 	// Full is set in a full run, when a workload may take longer to be steadier.
 	Full bool
 
+	loopTime time.Duration
 	ctx      context.Context
 	workload *Workload
 	profile  *profile

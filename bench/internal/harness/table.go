@@ -25,6 +25,13 @@ type Comparison struct {
 	Loses bool
 }
 
+func (c Comparison) markedRatio() string {
+	if c.Loses {
+		return c.Ratio + " (tock loses)"
+	}
+	return c.Ratio
+}
+
 // Rows returns r's rows. A [Fault] has one only if some contender had it.
 func (r Result) Rows() []Row {
 	var rows []Row
@@ -123,24 +130,17 @@ func (r Results) Notes() []string {
 func (r Results) writeTable(out io.Writer) error {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%v\n\nworkload\tsize\tmetric\ttock\trival\t\tratio\n", r.Machine)
-	for _, w := range r.Workloads {
-		workload := w.Name + "\t" + FormatSize(w.Size)
-		for _, row := range w.Rows() {
-			metric := row.Metric + "\t" + cmp.Or(row.Tock, "-")
-			if len(row.Rivals) == 0 {
-				row.Rivals = []Comparison{{}}
-			}
-			for _, c := range row.Rivals {
-				if c.Loses {
-					c.Ratio += " (tock loses)"
-				}
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", workload, metric, c.Rival, c.Value, c.Ratio)
-				workload, metric = "\t", "\t"
-			}
-		}
+	fmt.Fprintf(table, "%v\n\n", r.Machine)
+	grids, others := r.Grids()
+	for _, g := range grids {
+		g.write(table)
 	}
-	fmt.Fprintln(table, "\nThe ratio is how many times better tock is, by the median of the rounds.")
+	if len(others) > 0 {
+		fmt.Fprintln(table, "workload\tsize\tmetric\ttock\trival\t\tratio")
+		writeRows(table, others)
+		fmt.Fprintln(table)
+	}
+	fmt.Fprintln(table, "The ratio is how many times better tock is, by the median of the rounds.")
 	for _, note := range r.Notes() {
 		fmt.Fprintln(table, note)
 	}
@@ -153,4 +153,20 @@ func (r Results) writeTable(out io.Writer) error {
 		}
 	}
 	return nil
+}
+
+func writeRows(table io.Writer, workloads []Result) {
+	for _, w := range workloads {
+		workload := w.Name + "\t" + FormatSize(w.Size)
+		for _, row := range w.Rows() {
+			metric := row.Metric + "\t" + cmp.Or(row.Tock, "-")
+			if len(row.Rivals) == 0 {
+				row.Rivals = []Comparison{{}}
+			}
+			for _, c := range row.Rivals {
+				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", workload, metric, c.Rival, c.Value, c.markedRatio())
+				workload, metric = "\t", "\t"
+			}
+		}
+	}
 }

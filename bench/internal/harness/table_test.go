@@ -33,6 +33,7 @@ func TestRatioIsHowManyTimesBetterTockIs(t *testing.T) {
 		{harness.Cost, []float64{0}, []float64{0}, "same", false},
 		{harness.Cost, []float64{1}, []float64{0}, "worse", true},
 		{harness.Cost, nil, []float64{1}, "", false},
+		{harness.Worst, []float64{1, 1, 20}, []float64{10, 10, 10}, "0.5x", true},
 		{harness.Gain, []float64{30}, []float64{10}, "3x", false},
 		{harness.Gain, []float64{10}, []float64{20}, "0.5x", true},
 		{harness.Fact, []float64{10}, []float64{1}, "", false},

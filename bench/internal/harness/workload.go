@@ -38,6 +38,12 @@ type Workload struct {
 	// Env is added to each round's environment, such as "GOGC=500".
 	Env []string
 
+	// Cell marks a workload named "grid/row/column". Tables show the cells of a
+	// grid together, with their geometric mean and the worst of them.
+	Cell bool
+
+	// Metrics are what rounds report. The first is the one that matters most:
+	// the docs and grids show only that one.
 	Metrics    []Metric
 	Contenders []Contender
 
@@ -60,6 +66,9 @@ type Contender struct {
 	Run func(r *Round) error
 	// Extra leaves the contender out of the default run, to keep that short.
 	Extra bool
+	// Reference marks a contender that is there for orientation, such as tock
+	// with other options. It is never chosen as the best rival.
+	Reference bool
 }
 
 // Extend adds contenders to the workload of that name, or to each of that

@@ -23,13 +23,13 @@ func Spin(d time.Duration) {
 	}
 }
 
-// seeded returns a source that gives every contender the same numbers.
-func seeded() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
+// Seeded returns a source that gives every contender the same numbers.
+func Seeded() *rand.Rand { return rand.New(rand.NewPCG(1, 2)) }
 
 // FarDelays returns n random delays of 100 to 160 s: too far off to fire
 // during a round.
 func FarDelays(n int) []time.Duration {
-	random := seeded()
+	random := Seeded()
 	delays := make([]time.Duration, n)
 	for i := range delays {
 		delays[i] = 100*time.Second + time.Duration(random.Int64N(int64(time.Minute)))

@@ -15,14 +15,22 @@ type AfterFunc = func(d time.Duration, f func())
 // A Volley is many callbacks, armed in random order and due evenly across a
 // span. Every one is armed before the first is due.
 //
-// The measuring is kept cheap, and is the same for every contender. Closures
-// are made beforehand. They and their records lie in the order of their
-// deadlines, so firing walks memory forward, and arming reads a list that is
-// already shuffled. A callback reads the clock and writes its own record; there
-// is no counter that all share.
+// The measuring is kept cheap, and is the same for every contender. A callback
+// reads the clock and writes its own record; there is no counter that all share.
+// Unless the volley is Cold, closures are made beforehand, and they and their
+// records lie in the order of their deadlines, so that firing walks memory forward.
 type Volley struct {
 	Count int
 	Span  time.Duration
+	// InOrder arms the callbacks in the order of their deadlines.
+	InOrder bool
+	// Cold makes each closure as it is armed, and lays the records out in that
+	// order, so that each firing misses the cache as it would in a real program.
+	// The CPU time of arming is then left out of the outcome.
+	Cold bool
+	// Then, if set, is called by each callback after it has counted as fired,
+	// with a number below Count that is the callback's own.
+	Then func(i int)
 	// Work, if set, is done by each callback before it counts as fired.
 	Work func()
 	// Pace is the time allowed for arming each callback: 1 µs unless set. If that
@@ -37,7 +45,7 @@ type Volley struct {
 type Outcome struct {
 	Lateness
 	Lost, Repeated int
-	CPU            time.Duration // of the process, from the first arming to the last firing
+	CPU            time.Duration // of the process, from the first arming (if Cold, the last) to the last firing
 	Goroutines     int           // the most seen, beyond those there before
 }
 
@@ -59,84 +67,110 @@ func (v Volley) Fire(r *harness.Round, after AfterFunc) Outcome {
 	goroutines := runtime.NumGoroutine()
 	lead := 20*time.Millisecond + time.Duration(v.Count)*cmp.Or(v.Pace, time.Microsecond)
 	for ; ; lead *= 2 {
-		f := &flight{Volley: v, firedAt: make([]atomic.Int64, v.Count)}
-		shots := f.shots()
+		a := newAttempt(v)
 		r.Begin()
 
 		used := harness.Used()
 		first := Now() + lead
-		for _, s := range shots {
-			after(first+s.offset-Now(), s.callback)
+		a.arm(after, first)
+		if v.Cold {
+			r.Begin()
+			used = harness.Used()
 		}
 		armedInTime := Now() < first
 		time.Sleep(first + v.Span - Now())
-		f.await()
+		a.await()
 		cpu := harness.Used().CPU - used.CPU
 
 		if armedInTime {
-			o := f.outcome(first)
-			o.CPU, o.Goroutines = cpu, max(0, int(f.goroutines.Load())-goroutines)
+			o := a.outcome(first)
+			o.CPU, o.Goroutines = cpu, max(0, int(a.goroutines.Load())-goroutines)
 			return o
 		}
 	}
 }
 
-// A flight is one attempt at a volley.
-type flight struct {
+// An attempt is one try at arming a volley in time and firing it.
+type attempt struct {
 	Volley
-	firedAt    []atomic.Int64 // by rank of deadline; zero until fired
+	calls      []call         // in the order of arming
+	firedAt    []atomic.Int64 // the records; zero until fired
 	_          [64]byte       // keeps the writes below off the line that every callback reads
 	repeated   atomic.Int64
 	goroutines atomic.Int64
 }
 
-type shot struct {
+// A call is one callback to arm.
+type call struct {
 	offset   time.Duration // from the first deadline
-	callback func()
+	record   int           // its index in firedAt
+	callback func()        // nil if the volley is cold
 }
 
-func (f *flight) offset(rank int) time.Duration {
-	return time.Duration(float64(f.Span) * float64(rank) / float64(f.Count))
-}
-
-func (f *flight) shots() []shot {
-	shots := make([]shot, f.Count)
-	for rank := range shots {
-		shots[rank] = shot{f.offset(rank), func() { f.fire(rank) }}
+func newAttempt(v Volley) *attempt {
+	a := &attempt{Volley: v, calls: make([]call, v.Count), firedAt: make([]atomic.Int64, v.Count)}
+	for i := range a.calls {
+		a.calls[i] = call{offset: time.Duration(float64(v.Span) * float64(i) / float64(v.Count)), record: i}
+		if !v.Cold {
+			a.calls[i].callback = func() { a.fire(i) }
+		}
+		a.firedAt[i].Store(0) // so that no callback pays for a page fault
 	}
-	seeded().Shuffle(len(shots), func(i, j int) { shots[i], shots[j] = shots[j], shots[i] })
-	return shots
+	if !v.InOrder {
+		Seeded().Shuffle(v.Count, func(i, j int) { a.calls[i], a.calls[j] = a.calls[j], a.calls[i] })
+	}
+	if v.Cold {
+		for i := range a.calls {
+			a.calls[i].record = i
+		}
+	}
+	return a
 }
 
-func (f *flight) fire(rank int) {
-	if f.Work != nil {
-		f.Work()
+func (a *attempt) arm(after AfterFunc, first time.Duration) {
+	for _, c := range a.calls {
+		callback, record := c.callback, c.record
+		if a.Cold {
+			callback = func() { a.fire(record) }
+		}
+		after(first+c.offset-Now(), callback)
 	}
-	if f.firedAt[rank].Swap(int64(Now())) != 0 {
-		f.repeated.Add(1)
+}
+
+func (a *attempt) fire(record int) {
+	if a.Work != nil {
+		a.Work()
+	}
+	previous := a.firedAt[record].Swap(int64(Now()))
+	if previous != 0 {
+		a.repeated.Add(1)
 	}
 	// Callbacks do the sampling, as a goroutine of its own would starve just
 	// when there is most to see.
-	if rank%256 == 0 {
+	if record%256 == 0 {
 		n := int64(runtime.NumGoroutine())
-		for most := f.goroutines.Load(); n > most && !f.goroutines.CompareAndSwap(most, n); {
-			most = f.goroutines.Load()
+		for most := a.goroutines.Load(); n > most && !a.goroutines.CompareAndSwap(most, n); {
+			most = a.goroutines.Load()
 		}
+	}
+	if a.Then != nil {
+		a.Then(record)
 	}
 }
 
 // await returns when all have fired, or none has for the volley's patience.
-func (f *flight) await() {
-	patience := cmp.Or(f.Patience, 10*time.Second)
-	missing, check := -1, Now()+patience/10 // counting is dear, so not at once
-	for rank := 0; rank < f.Count; {
-		if f.firedAt[rank].Load() != 0 {
-			rank++
+func (a *attempt) await() {
+	patience := cmp.Or(a.Patience, 10*time.Second)
+	missing, check := -1, Now()+patience/10 // counting is slow, so not at once
+	for record := 0; record < a.Count; {
+		if a.firedAt[record].Load() != 0 {
+			record++
 			continue
 		}
 		if Now() >= check {
 			was := missing
-			if missing = f.missing(rank); missing == was {
+			missing = a.missing(record)
+			if missing == was {
 				return
 			}
 			check = Now() + patience
@@ -145,21 +179,21 @@ func (f *flight) await() {
 	}
 }
 
-func (f *flight) missing(from int) (n int) {
-	for rank := from; rank < f.Count; rank++ {
-		if f.firedAt[rank].Load() == 0 {
+func (a *attempt) missing(from int) (n int) {
+	for record := from; record < a.Count; record++ {
+		if a.firedAt[record].Load() == 0 {
 			n++
 		}
 	}
 	return n
 }
 
-func (f *flight) outcome(first time.Duration) Outcome {
-	offsets := make([]time.Duration, 0, f.Count)
-	for rank := range f.firedAt {
-		if at := f.firedAt[rank].Load(); at != 0 {
-			offsets = append(offsets, time.Duration(at)-first-f.offset(rank))
+func (a *attempt) outcome(first time.Duration) Outcome {
+	offsets := make([]time.Duration, 0, a.Count)
+	for _, c := range a.calls {
+		if at := a.firedAt[c.record].Load(); at != 0 {
+			offsets = append(offsets, time.Duration(at)-first-c.offset)
 		}
 	}
-	return Outcome{Lateness: NewLateness(offsets), Lost: f.Count - len(offsets), Repeated: int(f.repeated.Load())}
+	return Outcome{Lateness: NewLateness(offsets), Lost: a.Count - len(offsets), Repeated: int(a.repeated.Load())}
 }

@@ -39,9 +39,9 @@ func idle(r *harness.Round, l Library) error {
 	return helper.Wait()
 }
 
-// stopwatch writes a byte once the round has settled, and another 3 s later.
+// stopwatch writes a byte once the round has settled, and another a second later.
 func stopwatch([]string) error {
-	for _, d := range []time.Duration{50 * time.Millisecond, 3 * time.Second} {
+	for _, d := range []time.Duration{50 * time.Millisecond, time.Second} {
 		time.Sleep(d)
 		if _, err := fmt.Print("."); err != nil {
 			return err

@@ -15,8 +15,8 @@ const (
 	RequestTimeout = 30 * time.Second
 )
 
-// A Library is one implementation of timers. It sits out the workloads whose
-// functions it leaves nil.
+// A Library is one implementation of timers. It takes no part in the workloads
+// whose functions it leaves nil.
 //
 // Where single operations are timed, the library supplies the whole loop, so
 // that its calls are direct and inline as they would in a user's program.
@@ -25,48 +25,77 @@ type Library struct {
 
 	AfterFunc load.AfterFunc
 	Pace      time.Duration // see [load.Volley.Pace]
+	// Stoppable is AfterFunc that returns the timer.
+	Stoppable func(d time.Duration, f func()) Stopper
 	Sleep     func(time.Duration)
 
-	// StartStop starts a timer of [StartStopDelay] and stops it, n times. Several
-	// goroutines may call it at once.
+	// StartStop starts a timer of [StartStopDelay] and stops it, n times.
 	StartStop func(n int)
-	// GrowthLimit, if set, is the most pending timers that growth/start-stop tries.
-	GrowthLimit int
-	// StartStopStored is StartStop with each timer stored in the heap.
-	StartStopStored func(n int)
 	// ChannelStartStop is StartStop with timers that send on a channel.
 	ChannelStartStop func(n int)
-	// ChannelSelect resets one such timer and selects on it and on ready, n
-	// times. Before each select it sends on ready, which has room for that.
-	ChannelSelect func(n int, ready chan struct{})
+	// Relay passes each value from in to out. It waits for each in a select,
+	// with a channel timer of [RequestTimeout].
+	Relay func(in <-chan int, out chan<- int)
 
-	// Keep makes room for n timers that are reached by their handles.
-	Keep func(n int) Set
+	// Population makes room for n timers that are reached by their handles.
+	Population func(n int) Population
 	// Keyed makes room for n timers that any goroutine may reach by key.
-	Keyed func(n int) Set
+	Keyed func(n int) Keyed
+	// Cache returns the operations of an empty map of large values that expire.
+	Cache func() (set func(key int, d time.Duration), remove func(key int))
+	// StringKeys returns the function that adds a key to an empty table.
+	StringKeys func() (set func(key string))
 
 	// Guard calls request under a timeout of [RequestTimeout].
 	Guard func(request func() error) error
 }
 
-// A Set is numbered timers that stay within reach.
-type Set struct {
-	// Start starts timer i. Several goroutines may call it at once.
+// A Stopper is a timer that can be stopped.
+type Stopper interface{ Stop() bool }
+
+// An Op names a timer of a [Population], and the delay to give it.
+type Op struct {
+	Timer int
+	Delay time.Duration
+}
+
+// A Population is numbered timers. Several goroutines may use it at once, each
+// with other timers than the rest.
+type Population struct {
+	// Start makes timer i.
 	Start func(i int, d time.Duration)
-	// Postpone resets n timers, those that pick gives, to [PostponeDelay].
+	// Drop stops timer i and forgets it.
+	Drop func(i int)
+
+	// Each of these does one step for each op.
+	Replace   func(ops []Op) // Stop, and a new AfterFunc
+	StopReset func(ops []Op) // Stop and Reset
+	Toggle    func(ops []Op) // Stop if it is armed, else Reset
+	Reset     func(ops []Op)
+}
+
+// Keyed is timers that are reached by key.
+type Keyed struct {
+	// Set starts the timer of a key. Several goroutines may call it at once.
+	Set func(key int, d time.Duration)
+	// Postpone resets n keys, those that pick gives, to [PostponeDelay].
 	Postpone func(n int, pick *load.Picker)
+	// Churn deletes n of keys, at the indexes that pick gives. It replaces each
+	// with the key that is len(keys) greater, set to [RequestTimeout].
+	Churn func(n int, pick *load.Picker, keys []int)
 }
 
 // Workloads returns the workloads, with tock and the standard library entered.
 func Workloads() []harness.Workload {
 	workloads := load.Workloads(trials())
-	Enter(workloads, tockLibrary(), timeLibrary(), contextLibrary())
+	Enter(workloads, tockLibrary(), timeLibrary(), contextLibrary(), mapLibrary())
 	return workloads
 }
 
 // Enter makes each library a contender in every timer workload that it can do.
 func Enter(workloads []harness.Workload, libraries ...Library) {
+	all := trials()
 	for _, l := range libraries {
-		load.Enter(workloads, trials(), l.Name, l)
+		load.Enter(workloads, all, l.Name, l)
 	}
 }

@@ -2,6 +2,7 @@ package timers
 
 import (
 	"runtime"
+	"strconv"
 	"sync"
 	"time"
 
@@ -9,67 +10,99 @@ import (
 	"github.com/tocklib/tock/bench/internal/load"
 )
 
-var bytesPerTimer = harness.Metric{Name: "bytes/timer", Unit: harness.Bytes, Kind: harness.Cost}
+var slowestSet = harness.Metric{Name: "slowest Set", Unit: harness.Nanoseconds, Kind: harness.Cost}
 
-func timeLoop(r *harness.Round, loop func(n int)) error {
-	r.PerCountedOp(steady(r, r.Size, loop))
-	return nil
-}
-
-// split shares the range from 0 to n among one goroutine for each P.
-func split(n int, f func(from, to int)) {
-	var wg sync.WaitGroup
-	procs := int64(runtime.GOMAXPROCS(0))
-	for p := range procs {
-		wg.Go(func() { f(int(int64(n)*p/procs), int(int64(n)*(p+1)/procs)) })
-	}
-	wg.Wait()
-}
-
-func inParallel(loop func(n int)) func(n int) {
-	return func(n int) { split(n, func(from, to int) { loop(to - from) }) }
+// part returns the range of part p, when the range from 0 to n is cut into parts.
+func part(n, p, parts int) (from, to int) {
+	return int(int64(n) * int64(p) / int64(parts)), int(int64(n) * int64(p+1) / int64(parts))
 }
 
 // fill starts a timer for each delay. It does so from every P, as a server
 // would; otherwise the timed loop might happen on a P that has none.
 func fill(delays []time.Duration, start func(i int, d time.Duration)) {
-	split(len(delays), func(from, to int) {
-		for i := from; i < to; i++ {
-			start(i, delays[i])
-		}
-	})
+	var wg sync.WaitGroup
+	procs := runtime.GOMAXPROCS(0)
+	for p := range procs {
+		wg.Go(func() {
+			from, to := part(len(delays), p, procs)
+			for i := from; i < to; i++ {
+				start(i, delays[i])
+			}
+		})
+	}
+	wg.Wait()
 }
 
 // startUnkept starts a timer and drops its handle.
 func (l Library) startUnkept(_ int, d time.Duration) { l.AfterFunc(d, load.Nop) }
 
+// timeBeside times loop beside as many pending timers as the round's size.
 func timeBeside(r *harness.Round, l Library, loop func(n int)) error {
 	fill(load.FarDelays(r.Size), l.startUnkept)
-	return timeLoop(r, loop)
+	r.TimeLoop(r.Size, loop)
+	return nil
 }
 
-func postpone(r *harness.Round, set Set) error {
-	fill(load.FarDelays(r.Size), set.Start)
-	pick := load.NewPicker(r.Size)
-	return timeLoop(r, func(n int) { set.Postpone(n, pick) })
-}
-
-func channelSelect(r *harness.Round, l Library) error {
-	ready := make(chan struct{}, 1)
-	return timeLoop(r, func(n int) { l.ChannelSelect(n, ready) })
-}
-
-// memory leaves out the slice that holds the handles, which is the user's.
-func memory(r *harness.Round, l Library) error {
-	start := l.startUnkept
-	if l.Keep != nil {
-		start = l.Keep(r.Size).Start
+// relay passes one value for each P along a chain of goroutines. An operation
+// is one hop, so it blocks in a select, is woken and resets its timer.
+func relay(r *harness.Round, l Library) error {
+	values := runtime.GOMAXPROCS(0)
+	first := make(chan int, values)
+	last := first
+	for range r.Size {
+		next := make(chan int)
+		go l.Relay(last, next)
+		last = next
 	}
-	delays := load.FarDelays(r.Size)
-	before := harness.LiveMemory()
-	fill(delays, start)
-	r.Report(bytesPerTimer, float64(harness.LiveMemory()-before)/float64(r.Size))
-	runtime.KeepAlive(start)
-	runtime.KeepAlive(delays)
+	r.TimeBatches(r.Size, func() int {
+		for v := range values {
+			first <- v
+		}
+		for range values {
+			<-last
+		}
+		return values * r.Size
+	})
+	return nil
+}
+
+func keyedReset(r *harness.Round, l Library) error {
+	keyed, pick := l.Keyed(r.Size), load.NewPicker(r.Size)
+	fill(load.FarDelays(r.Size), keyed.Set)
+	r.TimeLoop(r.Size, func(n int) { keyed.Postpone(n, pick) })
+	return nil
+}
+
+func keyedChurn(r *harness.Round, l Library) error {
+	keyed, pick := l.Keyed(r.Size), load.NewPicker(r.Size)
+	keys := make([]int, r.Size)
+	fill(make([]time.Duration, r.Size), func(i int, _ time.Duration) {
+		keys[i] = i
+		keyed.Set(i, RequestTimeout)
+	})
+	r.TimeLoop(r.Size, func(n int) { keyed.Churn(n, pick, keys) })
+	return nil
+}
+
+// keyedGrowth cuts its keys from one string, so that making them takes no
+// allocation, which could be charged for a collection.
+func keyedGrowth(r *harness.Round, l Library) error {
+	const keyLength, firstKey = 10, 1_000_000_000
+	digits := make([]byte, 0, keyLength*r.Size)
+	for i := range int64(r.Size) {
+		digits = strconv.AppendInt(digits, firstKey+i, 10)
+	}
+	keys, set := string(digits), l.StringKeys()
+
+	r.Begin()
+	var slowest time.Duration
+	start := load.Now()
+	for before := start; keys != ""; keys = keys[keyLength:] {
+		set(keys[:keyLength])
+		after := load.Now()
+		slowest, before = max(slowest, after-before), after
+	}
+	r.Report(slowestSet, float64(slowest))
+	r.Report(harness.TimePerOp, float64(load.Now()-start)/float64(r.Size))
 	return nil
 }

@@ -8,24 +8,17 @@ import (
 	"github.com/tocklib/tock/bench/internal/load"
 )
 
-var tockTimer *tock.Timer
-
-// tockLibrary is [timeLibrary] word for word, with one package for the other.
-// Sharing the code would put an indirect call in the way of inlining.
+// tockLibrary repeats much of [timeLibrary], with one package for the other.
+// Sharing the code, even through type parameters, would make the calls indirect.
 func tockLibrary() Library {
 	return Library{
 		Name:      harness.Tock,
 		AfterFunc: func(d time.Duration, f func()) { tock.AfterFunc(d, f) },
+		Stoppable: func(d time.Duration, f func()) Stopper { return tock.AfterFunc(d, f) },
 		Sleep:     tock.Sleep,
 		StartStop: func(n int) {
 			for range n {
 				tock.AfterFunc(StartStopDelay, load.Nop).Stop()
-			}
-		},
-		StartStopStored: func(n int) {
-			for range n {
-				tockTimer = tock.AfterFunc(StartStopDelay, load.Nop)
-				tockTimer.Stop()
 			}
 		},
 		ChannelStartStop: func(n int) {
@@ -33,31 +26,11 @@ func tockLibrary() Library {
 				tock.NewTimer(StartStopDelay).Stop()
 			}
 		},
-		ChannelSelect: func(n int, ready chan struct{}) {
-			t := tock.NewTimer(StartStopDelay)
-			defer t.Stop()
-			for range n {
-				ready <- struct{}{}
-				t.Reset(StartStopDelay)
-				select {
-				case <-ready:
-				case <-t.C:
-					panic("timers: tock's timer fired a minute early")
-				}
-			}
-		},
-		Keep: func(n int) Set {
-			timers := make([]*tock.Timer, n)
-			return Set{
-				Start: func(i int, d time.Duration) { timers[i] = tock.AfterFunc(d, load.Nop) },
-				Postpone: func(n int, pick *load.Picker) {
-					for range n {
-						timers[pick.Next()].Reset(PostponeDelay)
-					}
-				},
-			}
-		},
-		Keyed: tockKeyed,
+		Relay:      tockRelay,
+		Population: tockPopulation,
+		Keyed:      tockKeyed,
+		Cache:      tockCache,
+		StringKeys: tockStringKeys,
 		Guard: func(request func() error) error {
 			t := tock.AfterFunc(RequestTimeout, load.Nop)
 			defer t.Stop()
@@ -66,14 +39,84 @@ func tockLibrary() Library {
 	}
 }
 
-func tockKeyed(int) Set {
+func tockRelay(in <-chan int, out chan<- int) {
+	t := tock.NewTimer(RequestTimeout)
+	for {
+		select {
+		case v := <-in:
+			out <- v
+		case <-t.C:
+		}
+		t.Reset(RequestTimeout)
+	}
+}
+
+func tockPopulation(n int) Population {
+	timers, stopped := make([]*tock.Timer, n), make([]bool, n)
+	return Population{
+		Start: func(i int, d time.Duration) { timers[i] = tock.AfterFunc(d, load.Nop) },
+		Drop: func(i int) {
+			timers[i].Stop()
+			timers[i] = nil
+		},
+		Replace: func(ops []Op) {
+			for _, op := range ops {
+				timers[op.Timer].Stop()
+				timers[op.Timer] = tock.AfterFunc(op.Delay, load.Nop)
+			}
+		},
+		StopReset: func(ops []Op) {
+			for _, op := range ops {
+				t := timers[op.Timer]
+				t.Stop()
+				t.Reset(op.Delay)
+			}
+		},
+		Toggle: func(ops []Op) {
+			for _, op := range ops {
+				if stopped[op.Timer] {
+					timers[op.Timer].Reset(op.Delay)
+				} else {
+					timers[op.Timer].Stop()
+				}
+				stopped[op.Timer] = !stopped[op.Timer]
+			}
+		},
+		Reset: func(ops []Op) {
+			for _, op := range ops {
+				timers[op.Timer].Reset(op.Delay)
+			}
+		},
+	}
+}
+
+func tockKeyed(int) Keyed {
 	timeouts := tock.NewTimeouts(func(int, struct{}) {})
-	return Set{
-		Start: func(key int, d time.Duration) { timeouts.Set(key, struct{}{}, d) },
+	return Keyed{
+		Set: func(key int, d time.Duration) { timeouts.Set(key, struct{}{}, d) },
 		Postpone: func(n int, pick *load.Picker) {
 			for range n {
 				timeouts.Reset(pick.Next(), PostponeDelay)
 			}
 		},
+		Churn: func(n int, pick *load.Picker, keys []int) {
+			for range n {
+				key := &keys[pick.Next()]
+				timeouts.Delete(*key)
+				*key += len(keys)
+				timeouts.Set(*key, struct{}{}, RequestTimeout)
+			}
+		},
 	}
+}
+
+func tockCache() (set func(int, time.Duration), remove func(int)) {
+	timeouts := tock.NewTimeouts(func(int, cacheValue) {})
+	return func(key int, d time.Duration) { timeouts.Set(key, cacheValue{}, d) },
+		func(key int) { timeouts.Delete(key) }
+}
+
+func tockStringKeys() func(string) {
+	timeouts := tock.NewTimeouts(func(string, struct{}) {})
+	return func(key string) { timeouts.Set(key, struct{}{}, PostponeDelay) }
 }

@@ -13,68 +13,111 @@ type (
 	metrics  = []harness.Metric
 )
 
+var perOp = metrics{harness.TimePerOp, harness.BytesPerOp, harness.AllocsPerOp}
+
 func canFire(l Library) bool      { return l.AfterFunc != nil }
+func canStop(l Library) bool      { return l.Stoppable != nil }
 func canSleep(l Library) bool     { return l.Sleep != nil }
 func canStartStop(l Library) bool { return l.StartStop != nil }
+func hasKeys(l Library) bool      { return l.Keyed != nil }
 
 func trials() []trial {
-	perOp := metrics{harness.TimePerOp, harness.BytesPerOp, harness.AllocsPerOp}
-	owner := metrics{load.MedianLate, avgLate, maxLate, harness.Early, heldUp}
-	all := []trial{{
+	all := slices.Concat(serveTrials(), operationTrials(), keyedTrials(), memoryTrials(), firingTrials(), latenessTrials())
+	for i := range all {
+		all[i].Section = "timers"
+	}
+	return all
+}
+
+func operationTrials() []trial {
+	startStop := func(r *harness.Round, l Library) error { return timeBeside(r, l, l.StartStop) }
+	return []trial{{
 		Workload: workload{
-			Name: "start-stop/local", About: "start a timer and stop it, with nothing else pending",
-			Default: true, Metrics: perOp,
-		},
-		Can: canStartStop,
-		Run: func(r *harness.Round, l Library) error { return timeLoop(r, l.StartStop) },
-	}, {
-		Workload: workload{
-			Name: "start-stop/stored", About: "the same, with the timer stored in the heap",
+			Name: "start-stop/alone", About: "AfterFunc and Stop, with nothing else pending",
 			Metrics: perOp,
 		},
-		Can: func(l Library) bool { return l.StartStopStored != nil },
-		Run: func(r *harness.Round, l Library) error { return timeLoop(r, l.StartStopStored) },
+		Can: canStartStop, Run: startStop,
 	}, {
 		Workload: workload{
-			Name: "start-stop-1m/serial", About: "start and stop beside timers due in 100-160 s",
-			Size: load.Million, Default: true, QuickRounds: 1, Metrics: perOp,
+			Name: "start-stop/beside-1m", About: "AfterFunc and Stop, beside timers due in 100-160 s",
+			Size: load.Million, QuickRounds: 1, Metrics: perOp,
 		},
-		Can: canStartStop,
-		Run: func(r *harness.Round, l Library) error { return timeBeside(r, l, l.StartStop) },
-	}, {
-		Workload: workload{
-			Name: "start-stop-1m/parallel", About: "the same, on every P at once",
-			Size: load.Million, Metrics: perOp,
-		},
-		Can: canStartStop,
-		Run: func(r *harness.Round, l Library) error { return timeBeside(r, l, inParallel(l.StartStop)) },
-	}, {
-		Workload: workload{
-			Name: "postpone-1m", About: "reset a random one of the timers due in 100-160 s to 200 s",
-			Size: load.Million, Metrics: perOp,
-		},
-		Can: func(l Library) bool { return l.Keep != nil },
-		Run: func(r *harness.Round, l Library) error { return postpone(r, l.Keep(r.Size)) },
+		Can: canStartStop, Run: startStop,
 	}, {
 		Workload: workload{
 			Name: "channel/start-stop", About: "NewTimer and Stop",
 			Metrics: perOp,
 		},
 		Can: func(l Library) bool { return l.ChannelStartStop != nil },
-		Run: func(r *harness.Round, l Library) error { return timeLoop(r, l.ChannelStartStop) },
+		Run: func(r *harness.Round, l Library) error { return timeBeside(r, l, l.ChannelStartStop) },
 	}, {
 		Workload: workload{
-			Name: "channel/select", About: "Reset and a select that does not time out",
-			Metrics: perOp,
+			Name: "channel/select", About: "goroutines pass messages on, each waiting in a select with a timer",
+			Size: 10_000, Metrics: perOp,
 		},
-		Can: func(l Library) bool { return l.ChannelSelect != nil },
-		Run: channelSelect,
+		Can: func(l Library) bool { return l.Relay != nil }, Run: relay,
 	}, {
 		Workload: workload{
-			Name: "memory", About: "heap per pending timer, with its handle kept",
+			Name: "echo", About: "requests of 64 clients over a Unix socket, each under a timeout",
+			Size: 50_000, Metrics: metrics{roundTrip, timersShare},
+		},
+		Can: func(l Library) bool { return l.Guard != nil }, Run: echo,
+	}}
+}
+
+func keyedTrials() []trial {
+	return []trial{{
+		Workload: workload{
+			Name: "keyed-reset", About: "postpone a random key; package time needs a mutex and a map",
+			Size: load.Million, QuickRounds: 1, Metrics: perOp,
+		},
+		Can: hasKeys, Run: keyedReset,
+	}, {
+		Workload: workload{
+			Name: "keyed-churn", About: "delete a random key and set a new one",
+			Size: load.Million, QuickRounds: 1, Metrics: perOp,
+		},
+		Can: hasKeys, Run: keyedChurn,
+	}, {
+		Workload: workload{
+			Name: "keyed-growth", About: "set new string keys, against a Go map with no timers",
+			Size: 10 * load.Million, QuickRounds: 1, Metrics: metrics{slowestSet, harness.TimePerOp},
+		},
+		Can: func(l Library) bool { return l.StringKeys != nil }, Run: keyedGrowth,
+	}}
+}
+
+func memoryTrials() []trial {
+	return []trial{{
+		Workload: workload{
+			Name: "memory", About: "heap for each pending timer, with its handle kept",
 			Size: load.Million, Default: true, QuickRounds: 1, Metrics: metrics{bytesPerTimer},
 		},
 		Can: canFire, Run: memory,
+	}, {
+		Workload: workload{
+			Name: "survivors/timers", About: "all but 1 in 200 timers are stopped",
+			Size: load.Million, QuickRounds: 1, Metrics: metrics{memoryKept, shareKept},
+		},
+		Can: func(l Library) bool { return l.Population != nil }, Run: survivingTimers,
+	}, {
+		Workload: workload{
+			Name: "survivors/keys", About: "all but 1 in 200 keys, with values of 200 B, are deleted",
+			Size: load.Million, QuickRounds: 1, Metrics: metrics{memoryKept, shareKept},
+		},
+		Can: func(l Library) bool { return l.Cache != nil }, Run: survivingKeys,
+	}}
+}
+
+// firingTrials measure what it costs to fire many timers. The peers, which
+// cannot return a timer to stop, take part in the plain storm and the bursts.
+func firingTrials() []trial {
+	return []trial{{
+		Workload: workload{
+			Name: "mostly-fire", About: "100,000 timers of 5-50 ms start each second, and 9 in 10 fire",
+			Size: 50_000, Metrics: metrics{cpuPerTimer, load.P99Late, harness.Early},
+		},
+		Can: canStop, Run: mostlyFire,
 	}, {
 		Workload: workload{
 			Name: "storm", About: "timers made in random order fire at a million a second",
@@ -83,34 +126,63 @@ func trials() []trial {
 		Can: canFire, Run: storm,
 	}, {
 		Workload: workload{
-			Name: "contended", About: "timers due at once each hold one shared mutex for 1 µs",
-			Size: 200_000, Metrics: slices.Concat(metrics{load.PeakGoroutines, untilLast}, load.Faults),
+			Name: "storm-cold", About: "storm, with closures and their data out of the cache; firing only",
+			Size: load.Million, QuickRounds: 1, Metrics: load.StormMetrics(),
 		},
-		Can: canFire, Run: contended,
+		Can: canStop, Run: coldStorm,
 	}, {
 		Workload: workload{
 			Name: "burst", About: "timers all due at one instant",
-			Size: load.Million, Metrics: slices.Concat(metrics{untilLast, load.PeakGoroutines}, load.Faults),
+			Size: load.Million, QuickRounds: 1, Metrics: slices.Concat(metrics{untilLast, load.PeakGoroutines}, load.Faults),
 		},
 		Can: canFire, Run: burst,
 	}, {
 		Workload: workload{
+			Name: "contended", About: "timers due at once each hold one shared mutex for 1 µs",
+			Size: 200_000, Metrics: slices.Concat(metrics{untilLast, load.PeakGoroutines}, load.Faults),
+		},
+		Can: canFire, Run: contended,
+	}}
+}
+
+func latenessTrials() []trial {
+	steadyMetrics := slices.Concat(metrics{load.P99Late, load.MedianLate, load.CPUPerFiring}, load.Faults)
+	return []trial{{
+		Workload: workload{
+			Name: "steady/10k", About: "timers fire at 10,000 a second",
+			Size: 10_000, Metrics: steadyMetrics,
+		},
+		Can: canStop, Run: steady(10_000),
+	}, {
+		Workload: workload{
+			Name: "steady/100k", About: "timers fire at 100,000 a second",
+			Size: 100_000, Metrics: steadyMetrics,
+		},
+		Can: canStop, Run: steady(100_000),
+	}, {
+		Workload: workload{
+			Name: "some-block/in-order", About: "200,000 fire each second, and 1 callback in 50 sleeps 50 ms",
+			Size: load.SomeBlockSize, Metrics: load.SomeBlockMetrics(),
+		},
+		Can: canStop, Run: someBlock(true),
+	}, {
+		Workload: workload{
+			Name: "some-block/random", About: "the same, with the timers made in random order",
+			Size: load.SomeBlockSize, Metrics: load.SomeBlockMetrics(),
+		},
+		Can: canStop, Run: someBlock(false),
+	}, {
+		Workload: workload{
 			Name: "short-sleep", About: "sleeps of 100 µs in an idle process",
-			Size: 200, Default: true, Metrics: metrics{load.MedianLate, harness.Early},
+			Size: 200, Default: true, QuickRounds: 1, Metrics: metrics{load.MedianLate, harness.Early},
 		},
 		Can: canSleep, Run: shortSleep,
 	}, {
 		Workload: workload{
-			Name: "busy-owner/all-ps", About: "1 ms timers, one for each other P, while their maker and callbacks spin",
-			Size: 200, Metrics: owner,
+			Name: "busy-owner", About: "1 ms timers, one for each other P, while their maker and callbacks spin",
+			Size: 200, Metrics: metrics{load.MedianLate, avgLate, maxLate, harness.Early, heldUp},
 		},
-		Can: canFire, Run: busyOwner,
-	}, {
-		Workload: workload{
-			Name: "busy-owner/8-ps", About: "the same at GOMAXPROCS=8",
-			Size: 30, Env: []string{"GOMAXPROCS=8"}, Metrics: owner,
-		},
-		Can: canFire, Run: busyOwner,
+		Can: canStop, Run: busyOwner,
 	}, {
 		Workload: workload{
 			Name: "busy-all", About: "sleeps of 1.5 ms while every P computes and calls Gosched each 20 µs",
@@ -119,41 +191,10 @@ func trials() []trial {
 		Can: canSleep, Run: busyAll,
 	}, {
 		Workload: workload{
-			Name: "idle", About: "3 s with one timer an hour away",
+			Name: "idle", About: "a second with one timer an hour away",
 			QuickRounds: 1, Metrics: metrics{switches},
 			Helpers: map[string]func([]string) error{"stopwatch": stopwatch},
 		},
 		Can: canFire, Run: idle,
-	}, {
-		Workload: workload{
-			Name: "keyed", About: "reset a random timeout by its key; package time needs a mutex and a map",
-			Size: load.Million, Metrics: perOp,
-		},
-		Can: func(l Library) bool { return l.Keyed != nil },
-		Run: func(r *harness.Round, l Library) error { return postpone(r, l.Keyed(r.Size)) },
-	}, {
-		Workload: workload{
-			Name: "echo", About: "requests of 64 clients over a Unix socket, each under a timeout",
-			Size: 100_000, Metrics: metrics{roundTrip, timersShare},
-		},
-		Can: func(l Library) bool { return l.Guard != nil }, Run: echo,
-	}, {
-		Workload: workload{
-			Name: "growth/start-stop", About: "start and stop beside 1,000 timers, then ten times as many, and so on",
-			Size: 10 * load.Million, QuickRounds: 1, Metrics: startStopGrowthMetrics(),
-		},
-		Can: canStartStop, Run: startStopGrowth,
-	}, {
-		Workload: workload{
-			Name: "growth/storm", About: "a storm against one a tenth as long",
-			Size: 10 * load.Million, QuickRounds: 1,
-			Metrics: slices.Concat(metrics{load.CPUPerFiring, growth, load.P99Late}, load.Faults),
-		},
-		// A goroutine for each firing could take tens of gigabytes here.
-		Can: func(l Library) bool { return l.Name == harness.Tock }, Run: stormGrowth,
 	}}
-	for i := range all {
-		all[i].Section = "timers"
-	}
-	return all
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/tocklib/tock/bench/internal/harness"
 	"github.com/tocklib/tock/bench/internal/load"
-	"github.com/tocklib/tock/bench/internal/timers"
 )
 
 // A chart plots a time, on a logarithmic scale, for each contender of a workload.
@@ -45,24 +44,6 @@ var charts = []chart{{
 	xTicks: func(_, _ float64) (ticks []plot.Tick) {
 		for i, p := range load.Percentiles {
 			ticks = append(ticks, plot.Tick{Value: float64(i), Label: strings.TrimSuffix(p.Metric.Name, " lateness")})
-		}
-		return ticks
-	},
-}, {
-	file: "growth.svg", workload: "growth/start-stop",
-	title:  "Cost of starting and stopping a timer",
-	xLabel: "Timers pending", yLabel: "Time (lower is better)",
-	points: func(value func(string) (float64, bool)) (points plotter.XYs) {
-		for i, pending := range timers.Decades {
-			if y, ok := value(timers.TimeBeside(pending).Name); ok {
-				points = append(points, plotter.XY{X: float64(i), Y: y})
-			}
-		}
-		return points
-	},
-	xTicks: func(_, hi float64) (ticks []plot.Tick) {
-		for i, pending := range timers.Decades[:max(1, int(hi))+1] {
-			ticks = append(ticks, plot.Tick{Value: float64(i), Label: harness.FormatSize(pending)})
 		}
 		return ticks
 	},
