@@ -38,6 +38,14 @@ func (s *Scheduler) NewClass(name string, weight int) *Class {
 // Name returns the name that the class was made with.
 func (c *Class) Name() string { return c.name }
 
+// Weight returns the weight that the class has now.
+func (c *Class) Weight() int {
+	c.check()
+	c.s.mu.Lock()
+	defer c.s.mu.Unlock()
+	return c.weight
+}
+
 // SetWeight changes the weight of the class, from its next turn on. It panics
 // unless weight is positive.
 func (c *Class) SetWeight(weight int) {

@@ -269,6 +269,9 @@ func TestSetWeightMovesTheShare(t *testing.T) {
 		s.start(s, b.hog)
 		time.Sleep(200 * ms)
 		class.SetWeight(9)
+		if got := class.Weight(); got != 9 {
+			t.Errorf("the weight is %d after SetWeight(9)", got)
+		}
 		time.Sleep(200 * ms)
 		s.stop()
 		wantShare(t, &a, &b, (50+90)/2, 2)

@@ -471,6 +471,7 @@ func TestMisusePanicsAtTheCall(t *testing.T) {
 		{"uninitialized Scheduler", func() { new(fair.Scheduler).Stats() }},
 		{"uninitialized Class", func() { _ = new(fair.Class).Do(ctx, nothing) }},
 		{"uninitialized Class", func() { new(fair.Class).SetWeight(1) }},
+		{"uninitialized Class", func() { new(fair.Class).Weight() }},
 		{"uninitialized Class", func() { new(fair.Class).Stats() }},
 		{"uninitialized Scheduler", func() { _ = (*fair.Scheduler)(nil).Do(ctx, nothing) }},
 		{"uninitialized Class", func() { _ = (*fair.Class)(nil).Do(ctx, nothing) }},
