@@ -19,11 +19,11 @@ func checkpoint(variant, about string, depth int, parallel bool) harness.Workloa
 			if parallel {
 				tasks = runtime.GOMAXPROCS(0)
 			}
-			w := newWay(name)
+			run := newRunner(name)
 			var g group
 			r.PerOp(r.Size, func() {
 				for range tasks {
-					g.start(r.Context(), w.compute, func(ctx context.Context) error {
+					g.start(r.Context(), run.compute, func(ctx context.Context) error {
 						for i := range depth {
 							ctx = context.WithValue(ctx, valueKey(i), i)
 						}

@@ -17,11 +17,10 @@ const (
 	stepLength = 15 * time.Microsecond // between checkpoints
 )
 
-var (
-	elapsed = harness.Metric{Name: "elapsed", Unit: harness.Nanoseconds, Kind: harness.Cost}
-	// throughput is the work that tasks did, out of what all cores could have done.
-	throughput = harness.Metric{Name: "throughput", Unit: harness.Percent, Kind: harness.Gain}
-)
+// throughput is the work that was done, out of what all cores could have done. The
+// work of waiters counts too: a contender that serves them more often has that much
+// less time for its CPU tasks.
+var throughput = harness.Metric{Name: "throughput", Unit: harness.Percent, Kind: harness.Gain}
 
 // A pace is how many rounds of spin this machine does in a nanosecond. Work is
 // counted, not timed, so that a task which loses the CPU does not progress.
@@ -79,13 +78,14 @@ func (g *group) wait() error {
 // A load is a set of CPU tasks.
 type load struct {
 	pace     pace
-	way      way
+	runner   runner
 	length   time.Duration // of each task
 	deadline time.Time     // at which they give up; zero for none
 	allocate bool
 
 	group
-	worked atomic.Int64 // nanoseconds of work done, by CPU tasks once they end
+	worked atomic.Int64  // nanoseconds of work done, by CPU tasks once they end
+	took   time.Duration // by run
 }
 
 // add starts n tasks.
@@ -113,50 +113,29 @@ func (l *load) task(ctx context.Context) error {
 		if l.allocate {
 			live[steps%64] = make([]byte, 4<<10)
 		}
-		if err := l.way.checkpoint(ctx); err != nil {
+		if err := l.runner.checkpoint(ctx); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// run runs the round's CPU tasks, for at most limit unless that is zero, and
-// reports their throughput.
-func (l *load) run(r *harness.Round, limit time.Duration) (time.Duration, error) {
+// run runs the round's CPU tasks, for at most limit unless that is zero.
+func (l *load) run(r *harness.Round, limit time.Duration) error {
 	start := time.Now()
 	if limit > 0 {
 		l.deadline = start.Add(limit)
 	}
-	l.add(r.Context(), l.way.compute, r.Size)
+	l.add(r.Context(), l.runner.compute, r.Size)
 	err := l.wait()
-	took := time.Since(start)
+	l.took = time.Since(start)
+	return err
+}
+
+// reportThroughput reports the work that has been counted, after run.
+func (l *load) reportThroughput(r *harness.Round) {
 	cores := min(runtime.GOMAXPROCS(0), runtime.NumCPU())
-	r.Report(throughput, 100*float64(l.worked.Load())/float64(took)/float64(cores))
-	return took, err
+	r.Report(throughput, 100*float64(l.worked.Load())/float64(l.took)/float64(cores))
 }
 
-func newLoad(w way) *load { return &load{pace: measurePace(), way: w, length: taskLength} }
-
-func makespan(r *harness.Round, w way) error {
-	l := newLoad(w)
-	r.Begin()
-	took, err := l.run(r, 0)
-	r.Report(elapsed, float64(took))
-	return err
-}
-
-var heavyShare = harness.Metric{Name: "share of weight 3", Unit: harness.Percent, Kind: harness.Fact}
-
-func shares(r *harness.Round, w way) error {
-	const window = time.Second
-	pace := measurePace()
-	r.Begin()
-	deadline := time.Now().Add(window)
-	heavy := &load{pace: pace, way: w, length: window, deadline: deadline}
-	light := &load{pace: pace, way: w, length: window, deadline: deadline}
-	heavy.add(r.Context(), w.class(3), 4)
-	light.add(r.Context(), w.class(1), r.Size)
-	err := errors.Join(heavy.wait(), light.wait())
-	r.Report(heavyShare, 100*float64(heavy.worked.Load())/float64(max(heavy.worked.Load()+light.worked.Load(), 1)))
-	return err
-}
+func newLoad(run runner) *load { return &load{pace: measurePace(), runner: run, length: taskLength} }

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	sleepers    = 64
-	burst       = 20 * time.Microsecond // of a sleeper
+	waiters     = 64
+	burst       = 20 * time.Microsecond // of a waiter
 	crowdWindow = 2 * time.Second
 )
 
@@ -22,57 +22,143 @@ var (
 	p99Delay    = harness.Metric{Name: "p99 delay", Unit: harness.Nanoseconds, Kind: harness.Cost}
 	medianDelay = harness.Metric{Name: "median delay", Unit: harness.Nanoseconds, Kind: harness.Cost, Detail: true}
 
-	mixedMetrics = []harness.Metric{p99Delay, medianDelay, throughput, harness.Early}
+	worstP99Delay = harness.Metric{Name: "p99, worst round", Unit: harness.Nanoseconds, Kind: harness.Cost}
+	// overUnmanaged is the managed waiters' p99 over that of unmanaged ones in the same round.
+	overUnmanaged = harness.Metric{Name: "p99 over unmanaged, worst round", Unit: harness.Times, Kind: harness.Cost}
+
+	mixedMetrics     = []harness.Metric{p99Delay, medianDelay, throughput, harness.Early}
+	mixedWaitMetrics = []harness.Metric{p99Delay, worstP99Delay, overUnmanaged, medianDelay, throughput, harness.Early}
 )
 
-// mixed measures how late sleeping tasks are back at work, beside CPU tasks.
-type mixed struct {
-	allocate bool
-	limit    time.Duration
+// A waitFunc waits for the next of a waiter's delays, and returns when that was due.
+type waitFunc func(context.Context) (due time.Time, err error)
+
+// A waitKind makes the waitFunc of one waiter. What it starts ends with ctx.
+type waitKind func(ctx context.Context, run runner, delay func() time.Duration) waitFunc
+
+// ownSleep waits in the contender's own way of sleeping.
+func ownSleep(_ context.Context, run runner, delay func() time.Duration) waitFunc {
+	return func(ctx context.Context) (time.Time, error) {
+		d := delay()
+		due := time.Now().Add(d)
+		return due, run.sleep(ctx, d)
+	}
 }
 
-func (m mixed) run(r *harness.Round, w way) error {
-	l := newLoad(w)
+// timeSleep waits in time.Sleep.
+func timeSleep(_ context.Context, run runner, delay func() time.Duration) waitFunc {
+	return func(ctx context.Context) (time.Time, error) {
+		d := delay()
+		due := time.Now().Add(d)
+		return due, run.wait(ctx, func() error { time.Sleep(d); return nil })
+	}
+}
+
+// fedChannel waits on a channel, to which an unmanaged goroutine sends after each sleep.
+func fedChannel(ctx context.Context, run runner, delay func() time.Duration) waitFunc {
+	dues := make(chan time.Time)
+	go func() {
+		for {
+			d := delay()
+			due := time.Now().Add(d)
+			time.Sleep(d)
+			select {
+			case dues <- due:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return func(ctx context.Context) (due time.Time, err error) {
+		err = run.wait(ctx, func() error { due = <-dues; return nil })
+		return due, err
+	}
+}
+
+// mixed measures how late waiting tasks are back at work, beside CPU tasks.
+type mixed struct {
+	kind     waitKind
+	allocate bool
+	limit    time.Duration
+	// unmanaged adds half as many waiters again, which are plain goroutines and do no
+	// work. They meet the same noise as the others, so the two can be compared.
+	unmanaged bool
+}
+
+func (m mixed) run(r *harness.Round, run runner) error {
+	l := newLoad(run)
 	l.allocate = m.allocate
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
 	r.Begin()
 
-	var (
-		g       group
-		started sync.WaitGroup
-		over    atomic.Bool
-		delays  [sleepers][]time.Duration
-	)
-	started.Add(sleepers)
-	for i := range sleepers {
-		random := rand.New(rand.NewPCG(1, uint64(i)))
-		delays[i] = make([]time.Duration, 0, 1024)
-		g.start(r.Context(), w.serve, func(ctx context.Context) error {
-			started.Done()
+	var tasks, probes waiterSet
+	tasks.start(ctx, run, m.kind, waiters, func() {
+		l.pace.work(burst)
+		l.worked.Add(int64(burst))
+	})
+	if m.unmanaged {
+		probes.start(ctx, newRunner(plain), m.kind, waiters/2, func() {})
+	}
+	err := l.run(r, m.limit)
+	tasks.over.Store(true)
+	probes.over.Store(true)
+	if err := errors.Join(err, tasks.wait(), probes.wait()); err != nil {
+		return err
+	}
+
+	delays := tasks.sortedDelays()
+	early, _ := slices.BinarySearch(delays, 0)
+	p99 := float64(harness.Quantile(delays, 0.99))
+	r.Report(p99Delay, p99)
+	r.Report(medianDelay, float64(harness.Quantile(delays, 0.5)))
+	l.reportThroughput(r)
+	r.Report(harness.Early, float64(early))
+	if m.unmanaged {
+		r.Report(worstP99Delay, p99)
+		r.Report(overUnmanaged, p99/float64(max(harness.Quantile(probes.sortedDelays(), 0.99), 1)))
+	}
+	return nil
+}
+
+// A waiterSet is a group of tasks that wait for 1-10 ms and work, by turns.
+type waiterSet struct {
+	group
+	over   atomic.Bool
+	delays [][]time.Duration // of each waiter
+}
+
+// start starts n waiters, and returns once all have begun.
+func (s *waiterSet) start(ctx context.Context, run runner, kind waitKind, n int, work func()) {
+	var begun sync.WaitGroup
+	begun.Add(n)
+	s.delays = make([][]time.Duration, n)
+	for i := range n {
+		random := rand.New(rand.NewPCG(uint64(n), uint64(i)))
+		wait := kind(ctx, run, func() time.Duration {
+			return time.Millisecond + time.Duration(random.Int64N(int64(9*time.Millisecond)))
+		})
+		s.delays[i] = make([]time.Duration, 0, 1024)
+		s.group.start(ctx, run.serve, func(ctx context.Context) error {
+			begun.Done()
 			for {
-				d := time.Millisecond + time.Duration(random.Int64N(int64(9*time.Millisecond)))
-				start := time.Now()
-				if err := w.sleep(ctx, d); err != nil {
+				due, err := wait(ctx)
+				if err != nil {
 					return err
 				}
-				delays[i] = append(delays[i], time.Since(start)-d)
-				if over.Load() {
+				s.delays[i] = append(s.delays[i], time.Since(due))
+				if s.over.Load() {
 					return nil
 				}
-				l.pace.work(burst)
-				l.worked.Add(int64(burst))
+				work()
 			}
 		})
 	}
-	started.Wait()
-	_, err := l.run(r, m.limit)
-	over.Store(true)
-	err = errors.Join(err, g.wait())
+	begun.Wait()
+}
 
-	all := slices.Concat(delays[:]...)
+func (s *waiterSet) sortedDelays() []time.Duration {
+	all := slices.Concat(s.delays...)
 	slices.Sort(all)
-	early, _ := slices.BinarySearch(all, 0)
-	r.Report(p99Delay, float64(harness.Quantile(all, 0.99)))
-	r.Report(medianDelay, float64(harness.Quantile(all, 0.5)))
-	r.Report(harness.Early, float64(early))
-	return err
+	return all
 }

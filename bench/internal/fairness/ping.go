@@ -24,30 +24,42 @@ const (
 
 var (
 	medianTrip = harness.Metric{Name: "median round trip", Unit: harness.Nanoseconds, Kind: harness.Cost}
-	p99Trip    = harness.Metric{Name: "p99 round trip", Unit: harness.Nanoseconds, Kind: harness.Cost, Detail: true}
+	p99Trip    = harness.Metric{Name: "p99 round trip", Unit: harness.Nanoseconds, Kind: harness.Cost}
 )
 
-func ping(r *harness.Round, w way) error {
-	l := newLoad(w)
+// A pingResult is what the client prints at its end.
+type pingResult struct {
+	Trips []time.Duration
+	CPU   time.Duration // that the client used for them
+}
+
+func ping(r *harness.Round, run runner) error {
+	l := newLoad(run)
 	limit := pingWindow
 	if r.Full {
 		limit = 0
 	}
-	return pingDuring(r, func() error {
-		_, err := l.run(r, limit)
+	clientCPU, err := pingDuring(r, func() error { return l.run(r, limit) })
+	if err != nil {
 		return err
-	})
+	}
+	// The client shares the cores, and pings more often the sooner it is answered.
+	l.worked.Add(int64(clientCPU))
+	l.reportThroughput(r)
+	return nil
 }
 
 func pingIdle(r *harness.Round) error {
-	return pingDuring(r, func() error {
+	_, err := pingDuring(r, func() error {
 		time.Sleep(pingWindow)
 		return nil
 	})
+	return err
 }
 
-// pingDuring reports the round trips that a client begins while f runs.
-func pingDuring(r *harness.Round, f func() error) error {
+// pingDuring reports the round trips that a client begins while f runs, and returns
+// the CPU time that the client used.
+func pingDuring(r *harness.Round, f func() error) (time.Duration, error) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, "pong")
 	}))
@@ -57,26 +69,26 @@ func pingDuring(r *harness.Round, f func() error) error {
 	in, inErr := client.StdinPipe()
 	out, outErr := client.StdoutPipe()
 	if err := errors.Join(inErr, outErr, client.Start()); err != nil {
-		return err
+		return 0, err
 	}
 	replies := bufio.NewReader(out)
 	if _, err := replies.ReadString('\n'); err != nil {
-		return fmt.Errorf("the client did not connect: %w", err)
+		return 0, fmt.Errorf("the client did not connect: %w", err)
 	}
 	r.Begin()
 	_, err := fmt.Fprintln(in)
-	var trips []time.Duration
-	if err := errors.Join(err, f(), in.Close(), json.NewDecoder(replies).Decode(&trips), client.Wait()); err != nil {
-		return err
+	var result pingResult
+	if err := errors.Join(err, f(), in.Close(), json.NewDecoder(replies).Decode(&result), client.Wait()); err != nil {
+		return 0, err
 	}
-	slices.Sort(trips)
-	r.Report(medianTrip, float64(harness.Quantile(trips, 0.5)))
-	r.Report(p99Trip, float64(harness.Quantile(trips, 0.99)))
-	return nil
+	slices.Sort(result.Trips)
+	r.Report(medianTrip, float64(harness.Quantile(result.Trips, 0.5)))
+	r.Report(p99Trip, float64(harness.Quantile(result.Trips, 0.99)))
+	return result.CPU, nil
 }
 
 // pingClient connects and prints a line. From a line on its input to that input's
-// end it pings, at random moments, and then prints the round trips.
+// end it pings, at random moments, and then prints a pingResult.
 func pingClient(args []string) error {
 	get := func() error {
 		resp, err := http.Get(args[0])
@@ -102,10 +114,11 @@ func pingClient(args []string) error {
 	}()
 
 	var trips []time.Duration
+	before := harness.Used().CPU
 	for {
 		time.Sleep(time.Millisecond + rand.N(2*time.Millisecond))
 		if over.Load() && len(trips) > 0 {
-			return json.NewEncoder(os.Stdout).Encode(trips)
+			return json.NewEncoder(os.Stdout).Encode(pingResult{trips, harness.Used().CPU - before})
 		}
 		start := time.Now()
 		if err := get(); err != nil {

@@ -3,46 +3,51 @@
 package fairness
 
 import (
-	"fmt"
-	"slices"
+	"time"
 
 	"github.com/tocklib/tock/bench/internal/harness"
 )
 
 // Workloads returns the workloads of the section "fair".
 func Workloads() []harness.Workload {
-	workloads := slices.Concat([]harness.Workload{
+	workloads := []harness.Workload{
 		{
 			Name: "mixed", Size: 64, Default: true, QuickRounds: 1,
 			About:      "CPU tasks of 50 ms beside 64 that sleep 1-10 ms and compute 20 µs",
 			Metrics:    mixedMetrics,
-			Contenders: contenders(mixed{}.run, harness.Tock, plain, gosched, semaphore),
+			Contenders: contenders(mixed{kind: ownSleep}.run, plain, gosched, semaphore, fifo),
+		},
+		{
+			Name: "mixed-wait/sleep", Size: 64,
+			About:      "mixed, with waiters that call Wait around time.Sleep, and unmanaged ones to compare",
+			Metrics:    mixedWaitMetrics,
+			Contenders: contenders(mixed{kind: timeSleep, unmanaged: true}.run, gosched),
+		},
+		{
+			Name: "mixed-wait/channel", Size: 64,
+			About:      "mixed-wait/sleep, but around a channel that an unmanaged goroutine feeds",
+			Metrics:    mixedWaitMetrics,
+			Contenders: contenders(mixed{kind: fedChannel, unmanaged: true}.run, gosched),
 		},
 		{
 			Name: "mixed-alloc", Size: 64,
 			About:      "mixed, with CPU tasks that allocate 4 KiB at each checkpoint",
 			Metrics:    mixedMetrics,
-			Contenders: contenders(mixed{allocate: true}.run),
+			Contenders: contenders(mixed{kind: ownSleep, allocate: true}.run, gosched),
 		},
 		{
 			Name: "crowd", Size: 4096,
 			About:      "the first 2 s of mixed with thousands of CPU tasks",
 			Metrics:    mixedMetrics,
-			Contenders: contenders(mixed{limit: crowdWindow}.run),
+			Contenders: contenders(mixed{kind: ownSleep, limit: crowdWindow}.run, plain, gosched),
 		},
 		{
 			Name: "ping", Size: 64, Default: true, QuickRounds: 1,
 			About:   "round trips from another process to an unmanaged HTTP handler, beside CPU tasks",
 			Metrics: []harness.Metric{medianTrip, p99Trip, throughput},
-			Contenders: append(contenders(ping, harness.Tock, plain, gosched),
+			Contenders: append(contenders(ping, plain, gosched),
 				harness.Contender{Name: "idle", Run: pingIdle, Extra: true}),
 			Helpers: map[string]func([]string) error{pingHelper: pingClient},
-		},
-		{
-			Name: "makespan", Size: 64,
-			About:      "CPU tasks of 50 ms alone, until the last is done",
-			Metrics:    []harness.Metric{elapsed, throughput},
-			Contenders: contenders(makespan),
 		},
 		{
 			Name: "shares", Size: 64,
@@ -50,42 +55,30 @@ func Workloads() []harness.Workload {
 			Metrics:    []harness.Metric{heavyShare},
 			Contenders: contenders(shares),
 		},
+		{
+			Name: "many-classes/stay", Size: 2000,
+			About:      "a class of weight 100, when classes of weight 1 arrive; beside 2,000 its share is 4.76%",
+			Metrics:    []harness.Metric{longestStop, heavyShare},
+			Contenders: contenders(manyClasses{length: time.Minute}.run),
+		},
+		{
+			Name: "many-classes/leave", Size: 2000,
+			About:      "many-classes/stay, but each light class leaves after 1.5 ms of work",
+			Metrics:    []harness.Metric{longestStop, heavyShare},
+			Contenders: contenders(manyClasses{length: 1500 * time.Microsecond}.run),
+		},
+		{
+			Name: "next-task", Size: 100_000,
+			About:      "passing a slot on among tasks that each have a class, or that all share one",
+			Metrics:    []harness.Metric{timePerTurn},
+			Contenders: []harness.Contender{nextTask(harness.Tock, 0), nextTask("one-class", 1)},
+		},
 		checkpoint("direct", "Yield on the context of Do", 0, false),
 		checkpoint("deep", "Yield on a context five values deeper", 5, false),
 		checkpoint("parallel", "Yield on every core at once", 0, true),
-	}, policyWorkloads())
+	}
 	for i := range workloads {
 		workloads[i].Section = "fair"
-	}
-	return workloads
-}
-
-func policyWorkloads() []harness.Workload {
-	const (
-		hash  = "tasks of 5,000 CRC-32 passes over 256 KiB"
-		sleep = "tasks of 100 sleeps of 1 ms"
-		both  = hash + ", and as many " + sleep
-	)
-	var workloads []harness.Workload
-	add := func(name, about string, size int, mix policyMix) {
-		workloads = append(workloads, harness.Workload{
-			Name: name, About: about, Size: size, Metrics: policyMetrics, Contenders: contenders(mix.run),
-		})
-	}
-	for _, kind := range []struct {
-		name, about string
-		mix         policyMix
-	}{
-		{"run", hash, policyMix{hash: true}},
-		{"wait", sleep, policyMix{sleep: true}},
-		{"both", both, policyMix{hash: true, sleep: true}},
-	} {
-		add(kind.name+"/no-yield", kind.about+", without checkpoints", 10, kind.mix)
-		kind.mix.yield = true
-		add(kind.name+"/yield", kind.about, 10, kind.mix)
-	}
-	for _, size := range []int{1, 100, 500} {
-		add(fmt.Sprint("both/yield-", size), both, size, policyMix{hash: true, sleep: true, yield: true})
 	}
 	return workloads
 }

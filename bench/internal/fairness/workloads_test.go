@@ -2,7 +2,6 @@ package fairness
 
 import (
 	"os"
-	"slices"
 	"testing"
 
 	"github.com/tocklib/tock/bench/internal/harness"
@@ -14,13 +13,13 @@ func TestMain(m *testing.M) {
 }
 
 func TestSmallRoundsReportEveryFigure(t *testing.T) {
-	onceForTock := []string{"mixed-alloc", "ping", "makespan", "shares", "checkpoint/deep", "wait/yield"}
 	for _, w := range Workloads() {
 		for _, c := range w.Contenders {
-			if w.Name != "mixed" && (c.Name != harness.Tock || !slices.Contains(onceForTock, w.Name)) {
+			if w.Name != "mixed" && c.Name != harness.Tock {
 				continue
 			}
 			t.Run(w.Name+"/"+c.Name, func(t *testing.T) {
+				t.Parallel()
 				values, err := harness.Measure(t.Context(), w, c.Name, harness.Options{Size: 2})
 				if err != nil {
 					t.Fatal(err)

@@ -19,37 +19,40 @@ const (
 	waitness  = "waitness"
 )
 
-// A way is one contender's means of running tasks.
-type way struct {
+// A runner is one contender's means of running tasks.
+type runner struct {
 	compute    doFunc // runs a task that computes
-	serve      doFunc // runs a task that mostly sleeps
+	serve      doFunc // runs a task that mostly waits
 	checkpoint func(context.Context) error
 	sleep      func(context.Context, time.Duration) error
+	wait       func(context.Context, func() error) error
 	scheduler  *fair.Scheduler // nil for a rival that has none
 }
 
 type doFunc = func(context.Context, func(context.Context) error) error
 
-// contenders returns every way of doing run. Those named are in the default run.
-func contenders(run func(*harness.Round, way) error, inDefault ...string) []harness.Contender {
+// contenders returns tock and the named rivals, each doing run. The other policies
+// of package fair stay out of the default run.
+func contenders(run func(*harness.Round, runner) error, rivals ...string) []harness.Contender {
 	var all []harness.Contender
-	for _, name := range []string{harness.Tock, plain, gosched, semaphore, fifo, waitness} {
+	for _, name := range slices.Concat([]string{harness.Tock}, rivals) {
 		all = append(all, harness.Contender{
 			Name:  name,
-			Run:   func(r *harness.Round) error { return run(r, newWay(name)) },
-			Extra: !slices.Contains(inDefault, name),
+			Run:   func(r *harness.Round) error { return run(r, newRunner(name)) },
+			Extra: name == fifo || name == waitness,
 		})
 	}
 	return all
 }
 
-func newWay(name string) way {
+func newRunner(name string) runner {
 	call := func(ctx context.Context, f func(context.Context) error) error { return f(ctx) }
-	w := way{
+	run := runner{
 		compute:    call,
 		serve:      call,
 		checkpoint: func(context.Context) error { return nil },
 		sleep:      func(_ context.Context, d time.Duration) error { time.Sleep(d); return nil },
+		wait:       func(_ context.Context, f func() error) error { return f() },
 	}
 	switch name {
 	case harness.Tock:
@@ -59,26 +62,27 @@ func newWay(name string) way {
 	case waitness:
 		return managed(fair.New(fair.WithPolicy(fair.Waitness)))
 	case gosched:
-		w.checkpoint = func(context.Context) error { runtime.Gosched(); return nil }
+		run.checkpoint = func(context.Context) error { runtime.Gosched(); return nil }
 	case semaphore:
 		slots := make(chan struct{}, max(runtime.GOMAXPROCS(0)-1, 1))
-		w.compute = func(ctx context.Context, f func(context.Context) error) error {
+		run.compute = func(ctx context.Context, f func(context.Context) error) error {
 			slots <- struct{}{}
 			defer func() { <-slots }()
 			return f(ctx)
 		}
 	}
-	return w
+	return run
 }
 
-func managed(s *fair.Scheduler) way {
-	return way{compute: s.Do, serve: s.Do, checkpoint: fair.Yield, sleep: fair.Sleep, scheduler: s}
+func managed(s *fair.Scheduler) runner {
+	return runner{compute: s.Do, serve: s.Do, checkpoint: fair.Yield, sleep: fair.Sleep, wait: fair.Wait, scheduler: s}
 }
 
-// class returns w's means of running CPU tasks of that weight, if it knows weights.
-func (w way) class(weight int) doFunc {
-	if w.scheduler == nil {
-		return w.compute
+// class returns the means of running CPU tasks in a new class of that weight. A
+// rival without weights runs them like any others.
+func (run runner) class(weight int) doFunc {
+	if run.scheduler == nil {
+		return run.compute
 	}
-	return w.scheduler.NewClass("", weight).Do
+	return run.scheduler.NewClass("", weight).Do
 }
