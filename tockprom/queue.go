@@ -11,13 +11,12 @@ import (
 
 // NewQueueCollector returns a collector of the metrics tock_queue_*.
 //
-// Each scrape counts the jobs in the queue's store and reads its repeats, for
-// tock_queue_store_*. If that fails or takes too long, the scrape still
-// succeeds: it has the queue's own metrics and whatever the store did answer.
-// Without the counts, tock_queue_store_up is 0.
+// Each scrape counts the jobs in the queue's store, for tock_queue_store_*. If
+// that fails or takes too long, the scrape still succeeds: it has the queue's
+// own metrics, tock_queue_store_up is 0, and the counts are left out.
 func NewQueueCollector(q *durable.Queue, name string, opts ...QueueOption) prometheus.Collector {
 	checkNotNil(q, "Queue")
-	return newQueueCollector(q, name, opts)
+	return newQueueCollector(q.Stats, name, opts)
 }
 
 // A QueueOption configures the collector of a queue.
@@ -39,43 +38,20 @@ func WithoutStore() QueueOption {
 	return func(r *queueReader) { r.skipStore = true }
 }
 
-// WithLabelLimit sets how many kinds, and how many failing repeats, get a label
-// value of their own; 100 of each unless set. The rest are reported together as
-// "(other)", so alerts still cover them. It panics if n is negative.
-func WithLabelLimit(n int) QueueOption {
-	if n < 0 {
-		panic("tockprom: negative label limit")
-	}
-	return func(r *queueReader) { r.kindLabels.limit, r.repeatLabels.limit = n, n }
-}
-
-// A queueSource is what a collector reads of a [durable.Queue].
-type queueSource interface {
-	Stats(context.Context) (durable.Stats, error)
-	Kinds(context.Context) ([]durable.KindInfo, error)
-	Repeats(context.Context) ([]durable.RepeatInfo, error)
-}
-
 type queueReader struct {
-	queue     queueSource
+	stats     func(context.Context) (durable.Stats, error)
 	timeout   time.Duration
 	skipStore bool
-	asking    chan struct{} // full while the store is asked, so that stuck calls do not pile up
-
-	kindLabels, repeatLabels labelSet
+	counting  chan struct{} // full while the store is asked, so that stuck calls do not pile up
 }
 
 type queueSnapshot struct {
-	own       durable.Stats
-	kinds     map[string]durable.KindInfo // by label value
-	repeats   repeatSummary
-	noKinds   bool // the store did not answer
-	noRepeats bool
+	durable.Stats
+	storeDown bool
 }
 
-func newQueueCollector(q queueSource, name string, opts []QueueOption) prometheus.Collector {
-	r := &queueReader{queue: q, timeout: 2 * time.Second, asking: make(chan struct{}, 1)}
-	WithLabelLimit(100)(r)
+func newQueueCollector(stats func(context.Context) (durable.Stats, error), name string, opts []QueueOption) prometheus.Collector {
+	r := &queueReader{stats: stats, timeout: 2 * time.Second, counting: make(chan struct{}, 1)}
 	for _, opt := range opts {
 		opt(r)
 	}
@@ -85,63 +61,62 @@ func newQueueCollector(q queueSource, name string, opts []QueueOption) prometheu
 func (r *queueReader) snapshot() queueSnapshot {
 	ctx, cancel := context.WithTimeout(context.Background(), r.timeout)
 	defer cancel()
-	s := queueSnapshot{noKinds: true, noRepeats: true}
 	if !r.skipStore {
-		if kinds, ok := ask(ctx, r.asking, r.queue.Kinds); ok {
-			s.kinds, s.noKinds = groupKinds(kinds, &r.kindLabels), false
-		}
-		if repeats, ok := ask(ctx, r.asking, r.queue.Repeats); ok {
-			s.repeats, s.noRepeats = summarizeRepeats(repeats, &r.repeatLabels), false
+		if snapshot, ok := r.askStore(ctx); ok {
+			return snapshot
 		}
 	}
-	// With a context that has ended, Stats fills in the queue's own figures and
-	// does not count the jobs a second time.
 	cancel()
-	s.own, _ = r.queue.Stats(ctx)
-	return s
+	own, _ := r.stats(ctx) // fails before it reaches the store, and fills in the rest
+	return queueSnapshot{Stats: own, storeDown: true}
 }
 
-// ask runs a query once asking has room. It gives up when ctx ends, even if the
-// query does not: a read from a stalled disk heeds no context.
-func ask[T any](ctx context.Context, asking chan struct{}, query func(context.Context) ([]T, error)) (_ []T, ok bool) {
+// askStore gives up when ctx ends, even if the store does not: a read from a
+// stalled disk heeds no context.
+func (r *queueReader) askStore(ctx context.Context) (_ queueSnapshot, answered bool) {
 	select {
-	case asking <- struct{}{}:
+	case r.counting <- struct{}{}:
 	case <-ctx.Done():
-		return nil, false
+		return queueSnapshot{}, false
 	}
-	var answer []T
-	done := make(chan error, 1)
+	answer := make(chan queueSnapshot, 1)
 	go func() {
-		var err error
-		answer, err = query(ctx)
-		<-asking
-		done <- err
+		stats, err := r.stats(ctx)
+		<-r.counting
+		answer <- queueSnapshot{Stats: stats, storeDown: err != nil}
 	}()
 	select {
-	case err := <-done:
-		return answer, err == nil
+	case snapshot := <-answer:
+		return snapshot, true
 	case <-ctx.Done():
-		return nil, false
+		return queueSnapshot{}, false
 	}
 }
 
 func (r *queueReader) publish(s sheet, st queueSnapshot) {
-	runs := outcomes(st.own.Done, st.own.Failed, st.own.Canceled, st.own.Refused)
-	runs["snoozed"], runs["aborted"] = float64(st.own.Snoozed), float64(st.own.Aborted)
-	s.gauge("running_jobs", "Handlers in this process that have not returned.", float64(st.own.Running))
-	s.counters("runs_total", "Runs of jobs in this process that have ended.", "outcome", runs)
-	s.lateness("Time from a run's due time to its start.", st.own.Lateness)
+	s.gauge("running_jobs", "Handlers in this process that have not returned.", float64(st.Running))
+	s.counters("runs_total", "Runs of jobs in this process that have ended.", "outcome",
+		outcomes(st.Done, st.Failed, st.Canceled, st.Refused))
+	s.lateness("Time from a run's due time to its start.", st.Lateness)
 	if r.skipStore {
 		return
 	}
 	up := 0.0
-	if !st.noKinds {
+	if !st.storeDown {
 		up = 1
-		publishTotals(s, st.kinds)
-		publishKinds(s, st.kinds)
-	}
-	if !st.noRepeats {
-		publishRepeats(s, st.repeats)
+		publishStore(s, st.Store)
 	}
 	s.gauge("store_up", "Whether the store counted its jobs in time for this scrape.", up)
+}
+
+func publishStore(s sheet, st durable.StoreStats) {
+	s.gauges("store_jobs", "Jobs in the store, whichever process they belong to.", "state", by{
+		string(durable.Waiting):  float64(st.Waiting),
+		string(durable.Running):  float64(st.Running),
+		string(durable.Done):     float64(st.Done),
+		string(durable.Dead):     float64(st.Dead),
+		string(durable.Canceled): float64(st.Canceled),
+	})
+	s.gauge("store_due_jobs", "Waiting jobs whose time has come.", float64(st.Due))
+	s.gauge("store_lag_seconds", "How long ago the time came for the earliest waiting job.", st.Lag.Seconds())
 }

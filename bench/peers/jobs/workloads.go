@@ -20,14 +20,13 @@ const (
 )
 
 var (
-	jobsDone      = harness.Metric{Name: "jobs done", Unit: harness.PerSecond, Kind: harness.Gain}
-	jobsEnqueued  = harness.Metric{Name: "jobs enqueued", Unit: harness.PerSecond, Kind: harness.Gain}
-	timePerJob    = harness.Metric{Name: "time/job", Unit: harness.Nanoseconds, Kind: harness.Cost}
-	bytesPerJob   = harness.Metric{Name: "allocated/job", Unit: harness.Bytes, Kind: harness.Cost}
-	liveHeap      = harness.Metric{Name: "worker's heap", Unit: harness.Bytes, Kind: harness.Cost}
-	timeUntilDone = harness.Metric{Name: "time until done", Unit: harness.Nanoseconds, Kind: harness.Cost}
-	leases        = harness.Metric{Name: "leases until rerun", Unit: harness.Times, Kind: harness.Cost}
-	dropped       = harness.Metric{Name: "dropped", Unit: harness.Count, Kind: harness.Fault}
+	jobsDone     = harness.Metric{Name: "jobs done", Unit: harness.PerSecond, Kind: harness.Gain}
+	jobsEnqueued = harness.Metric{Name: "jobs enqueued", Unit: harness.PerSecond, Kind: harness.Gain}
+	timePerJob   = harness.Metric{Name: "time/job", Unit: harness.Nanoseconds, Kind: harness.Cost}
+	bytesPerJob  = harness.Metric{Name: "allocated/job", Unit: harness.Bytes, Kind: harness.Cost}
+	liveHeap     = harness.Metric{Name: "worker's heap", Unit: harness.Bytes, Kind: harness.Cost}
+	leases       = harness.Metric{Name: "leases until rerun", Unit: harness.Times, Kind: harness.Cost}
+	dropped      = harness.Metric{Name: "dropped", Unit: harness.Count, Kind: harness.Fault}
 )
 
 // Workloads returns the section "durable".
@@ -63,14 +62,6 @@ func Workloads() []harness.Workload {
 			Name: "repeats", About: "repeats of @every 1s, for 3 s",
 			Size: 10_000, Metrics: []harness.Metric{load.P99Late, dropped, load.Repeated, harness.Early},
 		}, byTock(repeats)),
-		onBothStores(harness.Workload{
-			Name: "urgent", About: "on-time, for a kind with its own workers behind jobs of 20 ms",
-			Size: 200_000, Metrics: []harness.Metric{load.P99Late, load.MedianLate, harness.Early, harness.Lost},
-		}, byTock(urgent)),
-		onBothStores(harness.Workload{
-			Name: "tenants", About: "until 10 jobs of one tenant are done, behind another's backlog",
-			Size: 100_000, Metrics: []harness.Metric{timeUntilDone},
-		}, byTock(tenants)),
 		// River has no lease to measure: it rescues a dead worker's job after an hour.
 		onBothStores(harness.Workload{
 			Name: "recovery", About: "from SIGKILL of a worker with a 1 s lease to its job running elsewhere",
