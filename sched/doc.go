@@ -5,6 +5,12 @@
 // bytes on a timing wheel, with no goroutine. Tasks never start early, and each
 // has exactly one outcome.
 //
+// # Limits
+//
+// A [Limiter] bounds tasks by key: so many at once and so often for each host,
+// tenant or object. It can also keep a key to one pending task. A task that is held
+// back costs no worker and no goroutine.
+//
 // # Ending
 //
 // There are three ways to end a group. When its context ends, nothing more starts

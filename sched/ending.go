@@ -7,12 +7,16 @@ import (
 	"github.com/tocklib/tock/internal/wheel"
 )
 
-// busy is what a group holds only while it has work.
-type busy struct {
-	unwatch func() bool     // ends the watch on the parent context
-	ctx     context.Context // for tasks; made on first use
-	cancel  context.CancelCauseFunc
-	over    chan struct{} // closed when the group is idle; made by the first to wait
+// activeState is what a group holds only while it has work.
+type activeState struct {
+	stopWatch func() bool // ends the watch on the parent context
+	scope     *scope      // has the tasks' context; made on first use
+	cancel    context.CancelCauseFunc
+	idle      chan struct{} // closed when the group is idle; made by the first to wait
+
+	// stillRunning has the tasks that were running when the queue was cleared,
+	// so that Abort can find them.
+	stillRunning map[wheel.Handle]*task
 }
 
 // Wait returns when nothing is pending or running, and every error handler and
@@ -21,14 +25,16 @@ type busy struct {
 //
 // Wait returns whichever came first of the first error of a task (if there is no
 // error handler), the error of the group's context, and that of a Shutdown that
-// gave up; otherwise nil. Any number of goroutines may wait, and a group that has
-// only run dry can be used again. A task that waits for its own group never
-// returns.
+// gave up; otherwise nil. If the first task to fail does so after one of the other
+// two, its error is joined to theirs.
+//
+// Any number of goroutines may wait, and a group that has only run dry can be used
+// again. A task that waits for its own group never returns.
 func (g *Group) Wait() error {
 	g.lock()
-	defer g.shard.Unlock()
+	defer g.queue.Unlock()
 	g.awaitIdle(nil)
-	return g.err
+	return g.result
 }
 
 // Stop drops the tasks that are pending, ends every series and refuses new tasks.
@@ -36,82 +42,83 @@ func (g *Group) Wait() error {
 // Wait for that.
 func (g *Group) Stop() {
 	g.lock()
-	defer g.shard.Unlock()
+	defer g.queue.Unlock()
 	g.checkParent()
 	g.drop(ErrStopped)
 }
 
 // Shutdown refuses new tasks, ends every series, and waits while the tasks that
-// were accepted run, at their times and with their retries. It returns what Wait
-// does. If ctx ends first, Shutdown cancels the group and returns ctx.Err() at
-// once; Wait then waits for the tasks that are still running.
+// were accepted run, at their times, under their limits and with their retries. It
+// returns what Wait does. If ctx ends first, Shutdown cancels the group and returns
+// ctx.Err() at once; Wait then waits for the tasks that are still running.
 func (g *Group) Shutdown(ctx context.Context) error {
 	require(ctx != nil, "nil context")
 	g.lock()
-	defer g.shard.Unlock()
+	defer g.queue.Unlock()
 	g.checkParent()
 	g.closed = true
-	for job := range g.trackedJobs {
-		if s, ok := job.(*series); ok {
-			g.reportLater(s.drop(ErrStopped))
-		}
+	for _, s := range g.liveSeries() {
+		g.reportLater(s.state.drop(ErrStopped))
 	}
 	g.settle()
-	if !g.awaitIdle(ctx.Done()) {
-		g.abort(ctx.Err(), context.Canceled)
+	if finished := g.awaitIdle(ctx.Done()); !finished {
+		g.cancel(ctx.Err(), context.Canceled)
 		return ctx.Err()
 	}
-	return g.err
+	return g.result
 }
 
 // awaitIdle reports whether the group was idle before giveUp was closed. It
 // releases the lock while it waits.
 func (g *Group) awaitIdle(giveUp <-chan struct{}) bool {
-	if g.checkParent(); g.idle() {
+	g.checkParent()
+	if g.idle() {
 		return true
 	}
-	if g.busy.over == nil {
-		g.busy.over = make(chan struct{})
+	if g.active.idle == nil {
+		g.active.idle = make(chan struct{})
 	}
-	over := g.busy.over
-	g.shard.Unlock()
+	idle := g.active.idle
+	g.queue.Unlock()
 	select {
-	case <-over:
+	case <-idle:
 	case <-giveUp:
 	}
-	g.shard.Lock()
-	return g.busy.over != over
+	g.queue.Lock()
+	return g.active.idle != idle
 }
 
 func (g *Group) idle() bool { return g.pending|g.running|g.reporting == 0 }
 
-// settle draws the consequences of there being less work than before.
+// settle admits blocked Submit calls and, if the group is idle, wakes Wait. It
+// must follow whatever leaves the group with less work.
 func (g *Group) settle() {
-	if g.offerRoom(); g.idle() {
-		g.rest()
+	g.admitSubmitters()
+	if g.idle() {
+		g.becomeIdle()
 	}
 }
 
-// rest lets go of all that an idle group must not hold.
-func (g *Group) rest() {
-	g.shard.Disarm()
+// becomeIdle wakes Wait, and frees all that an idle group must not hold.
+func (g *Group) becomeIdle() {
+	g.queue.Disarm()
 	g.jobs.Shrink()
-	if g.busy.unwatch != nil {
-		g.busy.unwatch()
+	if g.active.stopWatch != nil {
+		g.active.stopWatch()
 	}
-	if g.busy.cancel != nil {
-		g.busy.cancel(nil)
+	if g.active.cancel != nil {
+		g.active.cancel(nil)
 	}
-	if g.busy.over != nil {
-		close(g.busy.over)
+	if g.active.idle != nil {
+		close(g.active.idle)
 	}
-	g.busy = busy{}
+	g.active = activeState{}
 }
 
 func (g *Group) watchParent() {
-	g.busy.unwatch = context.AfterFunc(g.parent, func() {
-		g.shard.Lock()
-		defer g.shard.Unlock()
+	g.active.stopWatch = context.AfterFunc(g.parent, func() {
+		g.queue.Lock()
+		defer g.queue.Unlock()
 		g.checkParent()
 	})
 }
@@ -120,63 +127,69 @@ func (g *Group) watchParent() {
 // come too late: it runs on a goroutine of its own. A group that was closed and
 // has finished keeps its result.
 func (g *Group) checkParent() {
-	if g.ends {
-		g.askParent()
+	if g.parentCanEnd {
+		g.cancelIfParentEnded() // apart, so that the test above inlines
 	}
 }
 
-func (g *Group) askParent() {
+func (g *Group) cancelIfParentEnded() {
 	if err := g.parent.Err(); err != nil && (!g.closed || !g.idle()) {
-		g.abort(err, err)
+		g.cancel(err, err)
 	}
 }
 
-// taskContext returns the context for an attempt that starts now.
-func (g *Group) taskContext() context.Context {
-	if g.busy.ctx == nil {
-		g.busy.ctx, g.busy.cancel = context.WithCancelCause(g.parent)
-	}
-	return g.busy.ctx
-}
-
-// abort cancels the group, unless that has been done. Wait will return cause,
-// and the tasks that are dropped are told why.
-func (g *Group) abort(cause, why error) {
-	if g.aborted != nil {
+// cancel ends the tasks' context and drops what is pending, unless that has been
+// done. Wait will return cause. The tasks that are dropped get contextErr.
+func (g *Group) cancel(cause, contextErr error) {
+	if g.contextErr != nil {
 		return
 	}
-	g.aborted, g.err = why, cause
-	if g.busy.cancel != nil && g.parent.Err() == nil {
-		g.busy.cancel(cause)
+	g.contextErr, g.cause, g.result = contextErr, cause, cause
+	if g.active.cancel != nil && g.parent.Err() == nil {
+		g.active.cancel(cause)
 	}
-	g.drop(why)
+	g.drop(contextErr)
 }
 
-// interrupted reports whether the error of a task that has just run only repeats
-// that its context was cancelled. Some code, net/http for one, returns the cause.
-// It releases the lock while it looks, since an aborted group stays as it is.
-func (g *Group) interrupted(err error) bool {
-	if g.aborted == nil {
-		return false
+// fail makes err part of what Wait returns, and cancels the group, unless a task
+// has failed before.
+func (g *Group) fail(err error) {
+	if g.hasFailure {
+		return
 	}
-	g.shard.Unlock()
-	is := errors.Is(err, g.aborted) || errors.Is(err, g.err) || errors.Is(err, context.Cause(g.parent))
-	g.shard.Lock()
-	return is
+	g.hasFailure = true
+	if g.contextErr != nil {
+		g.result = errors.Join(g.cause, err)
+		return
+	}
+	g.reporting++ // Wait must not return before the caller has reported err.
+	g.cancel(err, context.Canceled)
+	g.reporting--
 }
 
 // drop closes the group and drops all that is pending. Plain tasks go in constant
 // time, however many there are.
 func (g *Group) drop(why error) {
 	g.closed = true
-	if g.dropped == nil {
-		g.dropped = why
+	if g.dropReason == nil {
+		g.dropReason = why
 	}
 	for job := range g.trackedJobs {
+		if t, ok := job.(*task); ok && t.running {
+			g.rememberRunning(t)
+			continue
+		}
 		g.reportLater(job.drop(why))
 	}
 	g.canceled += uint64(g.pending)
 	g.pending, g.tracked, g.jobs = 0, 0, wheel.Column[Job]{}
-	g.shard.Clear()
+	g.queue.Clear()
 	g.settle()
+}
+
+func (g *Group) rememberRunning(t *task) {
+	if g.active.stillRunning == nil {
+		g.active.stillRunning = map[wheel.Handle]*task{}
+	}
+	g.active.stillRunning[t.item] = t
 }

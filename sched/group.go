@@ -6,7 +6,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/tocklib/tock"
 	"github.com/tocklib/tock/internal/clock"
 	"github.com/tocklib/tock/internal/engine"
 	"github.com/tocklib/tock/internal/wheel"
@@ -20,59 +19,66 @@ const defaultWorkers = 10_000
 //
 // Tasks more than a tick apart are handed to workers in order of deadline, also
 // under a backlog, and those given equal delays by one goroutine in the order
-// given. A deadline in the past counts as the moment of the call.
+// given. A deadline in the past counts as the moment of the call. Tasks that have
+// a key of a [Limiter] keep this order within their key.
 type Group struct {
-	config options
-	parent context.Context
-	ends   bool // parent can end
+	config       options
+	parent       context.Context
+	parentCanEnd bool
 
-	// The order of tasks and the limits need one view of them all, so a group is
-	// a single shard. Its lock guards everything below, and the group's tasks
-	// and series. Unexported methods need it held, unless they say otherwise.
+	// The order of tasks and the limits need one view of them all, so a group has
+	// a single queue. Its lock guards everything below, and the group's tasks,
+	// series and limiters. Unexported methods need it held, unless they say
+	// otherwise.
 	//
-	// An item is a plain task's function. Where that is nil, jobs has a user's
-	// Job, a *task or a *series.
-	shard engine.Queue
+	// An item of the queue holds a plain task's function. Where that is nil, jobs
+	// has a user's Job, a *task or a *series under the item's ID.
+	queue engine.Queue
 	jobs  wheel.Column[Job]
 
-	pending   int // tasks that wait for their time or a worker, and series
+	pending   int // tasks that wait for their time, their key or a worker, and series
+	held      int // pending tasks that are due and wait for their key
 	running   int // attempts
-	reserved  int // rooms kept by running tasks for their retries
+	reserved  int // running tasks that keep their room for a retry
 	reporting int // outcomes on their way to an error handler or OnDone
 	tracked   int // values in jobs that must be told if they are dropped
 
-	done, failed, canceled, refused, retried uint64
+	done, failed, canceled, refused, retried, coalesced, skipped uint64
 
-	closed  bool  // refuses new tasks
-	dropped error // why it also drops retries, if it does
-	aborted error // of the tasks' context, once that is cancelled for good
-	err     error // what Wait returns
+	closed     bool  // new tasks are refused
+	dropReason error // why retries are dropped too, if they are
+	contextErr error // what the tasks' context reports, once the group is cancelled
+	cause      error // why the group was cancelled
+	result     error // what Wait returns
+	hasFailure bool  // result includes the error of a task
 
-	busy       busy
-	submitters list.List // of *submitter, first come first
+	active     activeState
+	submitters list.List // of *submitter, oldest first
+	series     list.List // of *Series that have not ended, oldest first
 	wall       wallClock
 }
 
 // New returns an empty Group that ends when ctx does.
 func New(ctx context.Context, opts ...Option) *Group {
 	require(ctx != nil, "nil context")
-	g := &Group{parent: ctx, ends: ctx.Done() != nil}
+	g := &Group{parent: ctx, parentCanEnd: ctx.Done() != nil}
 	g.config.Init(defaultWorkers)
 	g.config.maxPending = math.MaxInt
 	for _, opt := range opts {
 		require(opt != nil, "nil Option")
 		opt(&g.config)
 	}
-	g.wall = wallClock{now: time.Now, jumps: g.config.Clock == clock.Real}
-	g.shard.Init(&g.config.Config, g.fire)
+	g.wall = wallClock{now: time.Now, canJump: g.config.Clock == clock.Real}
+	g.queue.Init(&g.config.Config, g.fire)
 	return g
 }
 
-// lock takes the lock on behalf of a caller from outside, and returns the time.
+// lock takes the lock for an exported method, and returns the time. It panics if
+// the caller and the group are on different sides of a synctest bubble.
 func (g *Group) lock() int64 {
-	require(g != nil && g.parent != nil, "uninitialized Group or Series; use New or Repeat")
+	require(g != nil && g.parent != nil, "uninitialized Group, Series or Limiter; use New, Repeat or NewLimiter")
 	now := g.config.Now("sched: Group")
-	g.shard.Lock()
+	g.queue.Lock()
 	return now
 }
 
@@ -104,52 +110,38 @@ func (g *Group) DelayJob(d time.Duration, job Job) Task {
 func (g *Group) Schedule(at time.Time, f func()) Task {
 	require(f != nil, "nil function")
 	if !clock.Monotonic(at) {
-		t := newTask(g, func(context.Context) error { f(); return nil }, nil)
-		g.lock()
-		if why := g.admit(); why != nil {
-			return g.refuse(why, nil)
-		}
-		defer g.shard.Unlock()
-		g.fileOnWall(t, at)
-		return Task{g: g, item: t.item}
+		return g.GoAt(at, func(context.Context) error { f(); return nil })
 	}
-	now, deadline := g.lock(), g.config.Clock.Of(at)
-	return g.addPlain(now, g.config.Round(max(now, deadline), time.Duration(deadline-now)), f, nil)
+	now := g.lock()
+	return g.addPlain(now, g.round(now, g.config.Clock.Of(at)), f, nil)
 }
 
-// Go runs f once d has passed. It never blocks. The context that f is given has
-// the values of the group's, ends when the group is cancelled, and is not meant
-// to outlive f. Go panics if f is nil.
-func (g *Group) Go(d time.Duration, f func(context.Context) error, opts ...TaskOption) Task {
-	t := newTask(g, f, opts)
-	now := g.lock()
-	if why := g.admit(); why != nil {
-		return g.refuse(why, t.onDone)
-	}
-	defer g.shard.Unlock()
-	return t.accept(now, d)
+// round returns the deadline under which to file what is due at the given time.
+func (g *Group) round(now, due int64) int64 {
+	return g.config.Round(max(now, due), time.Duration(due-now))
 }
 
 // addPlain accepts or refuses f or job, and releases the lock.
 func (g *Group) addPlain(now, deadline int64, f func(), job Job) Task {
 	if why := g.admit(); why != nil {
-		return g.refuse(why, nil)
+		return g.refuse(why, &noSettings, true)
 	}
-	h := g.shard.Add(now, deadline, f)
+	h := g.queue.Add(now, deadline, f)
 	if f == nil {
 		g.jobs.Put(h.ID(), job)
 	}
-	g.shard.Unlock()
+	g.queue.Unlock()
 	return Task{g: g, item: h}
 }
 
 // fire starts what is due. It runs on a worker.
 func (g *Group) fire(id wheel.ID) {
-	if g.checkParent(); g.aborted != nil {
+	g.checkParent()
+	if g.contextErr != nil {
 		return // the item has been dropped with the rest
 	}
-	if f := g.shard.Func(id); f != nil {
-		g.shard.Remove(id)
+	if f := g.queue.Func(id); f != nil {
+		g.queue.Remove(id)
 		g.runPlain(f)
 		return
 	}
@@ -164,36 +156,37 @@ func (g *Group) fire(id wheel.ID) {
 
 // remove frees the item of a job or a function.
 func (g *Group) remove(id wheel.ID) {
-	if g.shard.Remove(id) == nil {
+	if f := g.queue.Remove(id); f == nil {
 		g.jobs.Delete(id)
 	}
 }
 
-// Stats describes a Group at one instant. Every task that it accepted is counted
-// in exactly one of Pending, Running, Done, Failed and Canceled. Each run of a
-// series counts as a task, and the series itself is in Pending until it ends.
-type Stats struct {
-	Pending int // waiting for their time, a worker or a retry
-	Running int
-
-	Done     uint64 // returned nil
-	Failed   uint64 // returned an error from their last attempt
-	Canceled uint64 // by Cancel or the end of their group, or returned the error that ended it
-	Refused  uint64 // never accepted
-	Retried  uint64 // attempts that failed with another to follow
-
-	// Lateness is the time from each deadline, after rounding, until a worker
-	// took it up. While tasks are brief, up to 80 share a reading of the clock.
-	Lateness tock.Histogram
+// runPlain runs a task that has no state, and whose item has been removed.
+func (g *Group) runPlain(f func()) {
+	g.pending--
+	g.running++
+	g.admitSubmitters()
+	g.queue.Release()
+	defer func() { // also after Goexit
+		if r := recover(); r != nil {
+			defer g.queue.Resume()
+			(&task{g: g, settings: &noSettings}).finish(g.recovered(r))
+			return
+		}
+		g.queue.Resume()
+		g.finishPlain()
+	}()
+	f()
 }
 
-// Stats returns the Group's present figures.
-func (g *Group) Stats() Stats {
-	g.shard.Lock()
-	defer g.shard.Unlock()
-	return Stats{
-		Pending: g.pending, Running: g.running,
-		Done: g.done, Failed: g.failed, Canceled: g.canceled, Refused: g.refused, Retried: g.retried,
-		Lateness: tock.Histogram(g.shard.Lateness),
+// finishPlain counts a running plain task as done.
+func (g *Group) finishPlain() {
+	g.done++
+	if g.pending > 0 { // Tasks are still pending, so the group cannot be idle.
+		g.running--
+		return
 	}
+	g.checkParent()
+	g.running--
+	g.settle()
 }

@@ -2,43 +2,136 @@ package sched
 
 import (
 	"context"
-	"fmt"
-	"math/rand/v2"
 	"runtime/debug"
+	"sync/atomic"
 	"time"
 
-	"github.com/tocklib/tock/internal/clock"
 	"github.com/tocklib/tock/internal/retry"
 )
 
-// runPlain runs a task that has no state, and whose item has been removed.
-func (g *Group) runPlain(f func()) {
-	g.pending--
-	g.running++
-	g.offerRoom()
-	g.shard.Release()
-	defer func() { // also after Goexit
-		if r := recover(); r != nil {
-			defer g.shard.Resume()
-			(&task{g: g, taskOptions: &noOptions}).finish(g.recovered(r))
-			return
-		}
-		g.shard.Resume()
-		g.retire(1)
-	}()
-	f()
+// A task is the state of one that returns an error, has options or has a
+// wall-clock deadline, or of a run of a series.
+//
+// It is also the context of its attempt, which other goroutines read without the
+// lock and for as long as they like. So settings, due, wall and lastFailure do not
+// change once it has started, and a retry is a new task that takes over the item.
+type task struct {
+	g *Group
+	f func(context.Context) error
+	*settings
+	wheelEntry // the item is live until the task ends, but not filed while it runs
+
+	due         int64    // before rounding
+	link        *keyLink // nil unless it has a key
+	lastFailure *failure // nil for a first attempt
+	scope       atomic.Pointer[scope]
+
+	running bool
+	aborted bool
 }
 
-// retire counts n running plain tasks as done.
-func (g *Group) retire(n int) {
-	g.done += uint64(n)
-	if g.pending > 0 { // whatever follows from this will follow from them
-		g.running -= n
+// A failure is the result of an attempt that was to be retried.
+type failure struct {
+	attempt int
+	err     error
+}
+
+// newTask needs no lock.
+func newTask(g *Group, f func(context.Context) error, s *settings, keyed bool) *task {
+	if !keyed {
+		return &task{g: g, f: f, settings: s}
+	}
+	both := &struct {
+		task task
+		link keyLink
+	}{task: task{g: g, f: f, settings: s}}
+	both.task.link = &both.link
+	return &both.task
+}
+
+// attempt returns the number of t's attempt, counting from 1.
+func (t *task) attempt() int {
+	if t.lastFailure == nil {
+		return 1
+	}
+	return t.lastFailure.attempt + 1
+}
+
+func (t *task) hasAttemptsLeft() bool { return t.attempt() < t.attempts }
+
+// keepsRoom reports whether t counts against WithMaxPending while it runs.
+func (t *task) keepsRoom() bool { return t.hasAttemptsLeft() && t.series == nil }
+
+// schedule makes a pending task due at the given time, wherever it was before.
+func (t *task) schedule(now int64, due dueTime) {
+	t.g.unwatchWall(&t.wheelEntry)
+	t.due, t.wall = due.at, due.wall
+	if t.link != nil {
+		if held := t.link.key.place(t, now); held {
+			return
+		}
+	}
+	t.g.fileDue(t, now, due)
+}
+
+// bringForward is schedule, if that makes t due sooner.
+func (t *task) bringForward(now int64, due dueTime) {
+	if t.due > max(now, due.at) {
+		t.schedule(now, due)
+	}
+}
+
+// Execute starts an attempt that is due, unless its key holds it back.
+func (t *task) Execute() {
+	g := t.g
+	if early := g.refileIfEarly(t); early {
 		return
 	}
-	g.checkParent()
-	g.running -= n
-	g.settle()
+	g.unwatchWall(&t.wheelEntry)
+	if err := t.ownContextErr(); err != nil { // The watch may not have run yet.
+		g.reportLater(t.cancel(err))
+		g.settle()
+		return
+	}
+	if t.link != nil {
+		if started := t.link.key.tryStart(t, g.config.Clock.Now()); !started {
+			return
+		}
+	}
+	g.pending--
+	t.run()
+}
+
+// run calls f on the calling worker.
+func (t *task) run() {
+	g := t.g
+	g.running++
+	t.running = true
+	if t.keepsRoom() {
+		g.reserved++
+	}
+	if t.series != nil && t.lastFailure == nil {
+		t.series.runStarted(t)
+	}
+	t.scope.Store(g.sharedScope())
+	g.admitSubmitters()
+	g.queue.Call(func() {
+		var err error
+		defer func() { // also after Goexit
+			if r := recover(); r != nil {
+				err = g.recovered(r)
+			}
+			t.closeScope()
+			t.finish(err)
+		}()
+		if t.timeout > 0 || t.ownContext() != nil {
+			t.ownScope()
+		}
+		if t.link != nil {
+			t.link.key.bucket.confirmStart(g.config.Clock)
+		}
+		err = t.f((*taskContext)(t))
+	})
 }
 
 // recovered turns the panic in progress into an error, or lets it go on. Without
@@ -51,142 +144,108 @@ func (g *Group) recovered(r any) error {
 	return &PanicError{Value: r, Stack: debug.Stack()}
 }
 
-// A task is the state of one that returns an error, has options or has a
-// wall-clock deadline, or of a run of a series.
-type task struct {
-	g *Group
-	f func(context.Context) error
-	*taskOptions
-	berth // an item is live until the last attempt starts, but not filed while one runs
-
-	series   *series
-	failures int
-	lastErr  error
-	running  bool
-	hasRoom  bool // it is running, and counted in reserved
-}
-
-var noOptions taskOptions
-
-// newTask needs no lock.
-func newTask(g *Group, f func(context.Context) error, opts []TaskOption) *task {
-	require(f != nil, "nil function")
-	t := &task{g: g, f: f, taskOptions: &noOptions}
-	if len(opts) > 0 {
-		t.taskOptions = new(taskOptions)
-		t.apply(opts)
-		require(!t.forSeries, "Immediately, OnOverlap and SkipMissed are only for Repeat")
-	}
-	return t
-}
-
-// accept files a task that has been admitted.
-func (t *task) accept(now int64, d time.Duration) Task {
-	t.g.file(t, now, t.g.config.Deadline(now, plus(d, t.drawJitter())))
-	return Task{g: t.g, item: t.item}
-}
-
-func (o *taskOptions) drawJitter() time.Duration {
-	if o.jitter == 0 {
-		return 0
-	}
-	return rand.N(o.jitter)
-}
-
-// plus adds two delays. A negative one counts as zero, and the sum saturates.
-func plus(a, b time.Duration) time.Duration { return time.Duration(clock.Add(int64(max(a, 0)), b)) }
-
-// Execute starts an attempt that is due.
-func (t *task) Execute() {
-	g := t.g
-	if g.putOff(t) {
-		return
-	}
-	g.leaveWall(&t.berth)
-	g.pending--
-	t.attempt()
-}
-
-// attempt runs f on the calling worker.
-func (t *task) attempt() {
-	g := t.g
-	g.running++
-	t.running = true
-	if t.failures+1 >= t.attempts {
-		g.untrack(&t.berth)
-	} else if t.series == nil {
-		t.hasRoom = true
-		g.reserved++
-	}
-	ctx := g.taskContext()
-	g.offerRoom()
-	g.shard.Call(func() {
-		var err error
-		defer func() { // also after Goexit
-			if r := recover(); r != nil {
-				err = g.recovered(r)
-			}
-			t.finish(err)
-		}()
-		if t.timeout > 0 {
-			var cancel context.CancelFunc
-			ctx, cancel = context.WithTimeout(ctx, t.timeout)
-			defer cancel()
-		}
-		err = t.f(ctx)
-	})
-}
-
 // finish acts on the result of an attempt. It takes the lock itself, and does not
 // hold it while it looks into err, whose methods are the user's.
 func (t *task) finish(err error) {
 	g := t.g
-	again := err != nil && t.failures+1 < t.attempts && !retry.IsPermanent(err)
+	retryable := err != nil && t.hasAttemptsLeft() && !retry.IsPermanent(err)
 	var pause time.Duration
-	if again {
+	if retryable {
 		least, _ := retry.After(err)
-		pause = max(least, retry.Backoff(t.failures+1, t.first, t.longest))
+		pause = max(least, retry.Backoff(t.attempt(), t.first, t.longest))
 	}
-	g.shard.Lock()
+	g.queue.Lock()
 	g.checkParent()
-	interrupted := err != nil && g.interrupted(err)
+	interrupted := err != nil && t.interrupted(err)
 	g.running--
 	t.running = false
-	if t.hasRoom {
-		t.hasRoom = false
+	if t.keepsRoom() {
 		g.reserved--
 	}
+	if t.link != nil {
+		t.link.key.attemptEnded(g)
+	}
+	var o outcome
 	switch {
 	case err == nil:
 		g.done++
-		g.report(t.conclude(nil, false))
+		o = t.conclude(nil, false)
 	case interrupted:
 		g.canceled++
-		g.report(t.conclude(err, false))
-	case again:
-		g.report(t.retry(err, pause))
+		o = t.conclude(err, false)
+	case retryable && !t.aborted && t.ownContextErr() == nil:
+		o = t.retry(err, pause)
 	default:
 		g.failed++
-		g.report(t.conclude(err, true))
+		o = t.conclude(err, true)
 	}
+	o.onWorker = true
+	g.report(o)
 }
 
-// retry makes t pending again, unless its group or series has ended meanwhile.
+// interrupted reports whether the error of an attempt only repeats that its context
+// was cancelled. Some code, net/http for one, returns the cause. It releases the
+// lock while it looks into err.
+func (t *task) interrupted(err error) bool {
+	g := t.g
+	ownErr := t.ownContextErr()
+	if g.contextErr == nil && ownErr == nil && !t.aborted {
+		return false
+	}
+	causes := []error{context.Canceled}
+	if g.contextErr != nil {
+		causes = append(causes, g.contextErr, g.cause, context.Cause(g.parent))
+	}
+	if ownErr != nil {
+		causes = append(causes, ownErr, context.Cause(t.ownContext()))
+	}
+	g.queue.Unlock()
+	defer g.queue.Lock()
+	return onlyRepeats(err, causes)
+}
+
+// retry schedules the next attempt, unless the group or the series has ended
+// meanwhile, or the attempt is coalesced with a task that is pending.
 func (t *task) retry(err error, pause time.Duration) outcome {
 	g := t.g
-	t.failures++
-	t.lastErr = err
+	if g.contextErr != nil && g.config.onError == nil {
+		g.fail(t.named(err)) // No attempt will follow, and Wait is the only way to hear of err.
+	}
+	next := t.nextAttempt(err)
 	g.pending++
-	if g.dropped != nil {
-		return t.cancel(g.dropped)
+	if g.dropReason != nil {
+		return next.cancel(g.dropReason)
 	}
 	if t.series != nil && t.series.ended {
-		return t.cancel(context.Canceled)
+		return next.cancel(context.Canceled)
+	}
+	now := g.config.Clock.Now()
+	due := dueAfter(now, pause)
+	if t.link != nil && t.link.coalesces {
+		if kept := t.link.key.firstPending(); kept != nil {
+			kept.bringForward(now, due)
+			return next.cancel(ErrCoalesced)
+		}
 	}
 	g.retried++
-	now := g.config.Clock.Now()
-	g.file(t, now, g.config.Deadline(now, pause))
+	next.schedule(now, due)
 	return outcome{}
+}
+
+// nextAttempt returns a task that takes the place of t, which has failed with err.
+func (t *task) nextAttempt(err error) *task {
+	g := t.g
+	next := &task{g: g, f: t.f, settings: t.settings, link: t.link, lastFailure: &failure{t.attempt(), err}}
+	if g.queue.Live(t.item) {
+		next.item = t.item
+		g.jobs.Delete(t.item.ID())
+		g.jobs.Put(t.item.ID(), next)
+	}
+	if s := t.series; s != nil {
+		s.runs[next] = s.runs[t]
+		delete(s.runs, t)
+	}
+	return next
 }
 
 func (t *task) drop(why error) outcome {
@@ -200,26 +259,32 @@ func (t *task) drop(why error) outcome {
 func (t *task) cancel(why error) outcome {
 	t.g.pending--
 	t.g.canceled++
-	if t.lastErr != nil {
-		why = fmt.Errorf("%w; the last attempt failed: %w", why, t.lastErr)
+	if t.lastFailure != nil {
+		why = &endedBetweenAttempts{why, t.lastFailure.err}
 	}
 	return t.conclude(why, false)
 }
 
-// conclude ends t with the given result, which is a failure or not.
-func (t *task) conclude(err error, failure bool) outcome {
-	t.g.untrack(&t.berth)
-	o, s := outcome{err: err}, t.series
+// conclude ends t with the given result. If failed, that is an error of the group.
+func (t *task) conclude(err error, failed bool) outcome {
+	g, s := t.g, t.series
+	g.untrack(&t.wheelEntry)
+	if t.link != nil {
+		t.leaveKey()
+	}
+	o := outcome{err: t.named(err)}
 	if s == nil {
 		o.onDone = t.onDone
-	} else if failure && t.g.config.onError == nil {
-		s.why = err
+		t.unwatchContext()
+	} else {
+		s.runEnded(t, err, failed)
 	}
-	if failure {
-		t.g.blame(&o)
+	if failed {
+		g.recordError(&o)
 	}
 	if s != nil {
-		o.ended = s.runEnded(t)
+		s.startQueuedRun()
+		o.ended = s.endIfFinished()
 	}
 	return o
 }

@@ -28,24 +28,49 @@ func (e every) Next(after time.Time) time.Time { return after.Add(time.Duration(
 // maxSteps bounds the walk over instants that have passed.
 const maxSteps = 1000
 
-// catchUp returns the latest instant of s that has passed, given one that has,
-// and the first that has not. It steps from instant to instant, for the sake of
-// schedules that count from the time they are given, and would lose their phase.
-func catchUp(s Schedule, passed, now time.Time) (latest, next time.Time, err error) {
-	if period, ok := s.(every); ok {
-		passed = passed.Add(max(now.Sub(passed), 0).Truncate(time.Duration(period)))
+// progress is where a schedule stands at some time.
+type progress struct {
+	latest time.Time // the latest instant that has passed
+	missed uint64    // how many passed before it; a lower bound beyond maxSteps
+	next   time.Time // the first that has not passed; zero if there is none
+}
+
+// catchUp follows s from an instant that has passed up to now. It steps from
+// instant to instant, for the sake of schedules that count from the time they are
+// given, and would lose their phase.
+func catchUp(s Schedule, passed, now time.Time) (progress, error) {
+	p := progress{latest: passed}
+	if e, ok := s.(every); ok {
+		periods := max(now.Sub(passed), 0) / time.Duration(e)
+		p.latest, p.missed = passed.Add(periods*time.Duration(e)), uint64(periods)
 	}
 	for step := 0; ; step++ {
-		after := passed
+		after := p.latest
 		if step == maxSteps {
 			after = now
 		}
-		switch next = s.Next(after); {
+		switch next := s.Next(after); {
 		case !next.IsZero() && !next.After(after):
-			return passed, time.Time{}, fmt.Errorf("sched: schedule does not advance: Next(%v) is %v", after, next)
+			return p, fmt.Errorf("sched: schedule does not advance: Next(%v) is %v", after, next)
 		case next.IsZero() || next.After(now):
-			return passed, next, nil
+			p.next = next
+			return p, nil
+		default:
+			p.latest = next
+			p.missed++
 		}
-		passed = next
 	}
+}
+
+func isEvery(s Schedule) bool {
+	_, ok := s.(every)
+	return ok
+}
+
+// nowFor returns the time by the clock that s goes by. It needs no lock.
+func (g *Group) nowFor(s Schedule) time.Time {
+	if isEvery(s) {
+		return time.Now()
+	}
+	return g.wall.now()
 }

@@ -2,9 +2,9 @@ package sched
 
 import (
 	"context"
+	"iter"
+	"slices"
 	"time"
-
-	"github.com/tocklib/tock/internal/wheel"
 )
 
 // A Series is a recurring task. Its methods are safe for concurrent use, also
@@ -12,55 +12,88 @@ import (
 type Series struct{ state series }
 
 // Repeat runs f at each instant of s, until the schedule, the series or the group
-// ends. It does not drift, and never runs twice for one instant. Timeout, Retry
-// and Jitter apply to each run, and a run's error is an error of the group: with
-// a handler, the series carries on.
+// ends. It does not drift, and never runs twice for one instant. Timeout, Retry,
+// Jitter and a key apply to each run, and a run's error is an error of the group:
+// with a handler, the series carries on.
 //
 // Repeat never blocks. If the group refuses the series, as it may a task, the
 // Series has already ended. Repeat panics if s or f is nil.
 func (g *Group) Repeat(s Schedule, f func(context.Context) error, opts ...TaskOption) *Series {
 	require(s != nil, "nil Schedule")
 	require(f != nil, "nil function")
-	handle := &Series{series{g: g, schedule: s, f: f, runs: map[*task]struct{}{}}}
+	o := g.parseOptions(opts)
+	defer o.recycle()
+	handle := &Series{series{
+		g: g, schedule: s, f: f, settings: o.settings, seriesSettings: o.seriesSettings,
+		coalesces: o.coalesce, runs: map[*task]time.Time{},
+	}}
 	r := &handle.state
-	r.apply(opts)
-	first, jitter := r.now(), time.Duration(0)
+	r.settings.series = r
+	first, jitter := g.nowFor(s), time.Duration(0)
 	if !r.immediately {
 		first, jitter = s.Next(first), r.drawJitter()
 	}
 
-	g.lock()
+	now := g.lock()
 	if why := g.admit(); why != nil {
 		r.ended = true
-		g.refuse(why, r.onDone)
+		g.refuse(why, &r.settings, true)
 		return handle
 	}
-	g.file(r, 0, wheel.Never) // an item to be found by, whatever becomes of the plan
-	r.aim(first, jitter)
-	g.report(outcome{ended: r.wrapUp()})
+	if o.key != nil {
+		r.key = o.key.find(now)
+		if r.key == nil {
+			r.key = o.key.create()
+		}
+		r.key.users++
+	}
+	r.listed = g.series.PushBack(handle)
+	r.watchContext(func() {
+		g.queue.Lock()
+		r.stop(r.ownContextErr())
+	})
+	r.setNext(first, jitter)
+	g.report(outcome{ended: r.endIfFinished()})
 	return handle
 }
 
-// Stop ends the series, and cancels a retry that is pending. A run in progress is
-// left to finish; Stop does not wait for it.
-func (s *Series) Stop() {
-	r := &s.state
-	r.g.lock()
-	r.g.checkParent()
-	r.g.reportLater(r.drop(context.Canceled))
-	r.g.report(outcome{})
+// AllSeries yields the group's series that have not ended, oldest first, as they
+// are when the loop begins. The loop may use the group and the series.
+func (g *Group) AllSeries() iter.Seq[*Series] {
+	return func(yield func(*Series) bool) {
+		g.lock()
+		g.checkParent()
+		all := g.liveSeries()
+		g.queue.Unlock()
+		slices.Values(all)(yield)
+	}
 }
 
-// Pause keeps the series from starting runs until Resume. A run that has started
-// goes on, with its retries.
+func (g *Group) liveSeries() []*Series {
+	all := make([]*Series, 0, g.series.Len())
+	for e := g.series.Front(); e != nil; e = e.Next() {
+		all = append(all, e.Value.(*Series))
+	}
+	return all
+}
+
+// Stop ends the series, and cancels a run that waits for a retry or for its key. A
+// run in progress is left to finish; Stop does not wait for it.
+func (s *Series) Stop() {
+	s.state.g.lock()
+	s.state.stop(context.Canceled)
+}
+
+// Pause keeps the schedule from starting runs until Resume, and cancels a run that
+// has yet to start. One that has started goes on, with its retries.
 func (s *Series) Pause() {
 	r := &s.state
-	r.g.lock()
+	now := r.g.lock()
 	if !r.ended && !r.paused {
 		r.paused, r.queued = true, false
-		r.park()
+		r.park(now)
 		for t := range r.runs {
-			if t.failures == 0 {
+			if t.lastFailure == nil {
 				r.g.reportLater(t.drop(context.Canceled))
 			}
 		}
@@ -81,26 +114,94 @@ func (s *Series) Resume() {
 	r.paused = false
 	switch {
 	case r.planning || r.next.IsZero():
-	case r.next.Add(r.nextJitter).Before(r.now()):
-		_, o = r.plan(func(f func()) {
-			g.shard.Unlock()
-			defer g.shard.Lock()
-			f()
-		})
-		o.ended = r.wrapUp()
+	case r.next.Add(r.nextJitter).Before(g.nowFor(r.schedule)):
+		_, o = r.plan(false)
+		o.ended = r.endIfFinished()
 	default:
-		r.aim(r.next, r.nextJitter)
+		r.setNext(r.next, r.nextJitter)
+	}
+}
+
+// RunNow makes a run due now, without jitter, and leaves the schedule as it is. It
+// works on a paused series too. If the last run has not finished, the series'
+// [Overlap] decides: under Skip there is no run, and under QueueOne one follows.
+//
+// RunNow does not wait. It reports whether a run is to come, which is never so once
+// the series has ended.
+func (s *Series) RunNow() bool {
+	r := &s.state
+	now := r.g.lock()
+	defer r.g.queue.Unlock()
+	r.g.checkParent()
+	switch unfinished := len(r.runs) > 0; {
+	case r.ended || unfinished && r.overlap == Skip:
+		return false
+	case unfinished && r.overlap == QueueOne:
+		r.queue(dueAfter(now, 0))
+	default:
+		r.addRun(now, dueAfter(now, 0))
+	}
+	return true
+}
+
+// Reschedule makes the series follow another schedule, from its first instant after
+// now. The old schedule gets no further run. All else stays: the options, a pause,
+// the figures in Status, and a run that has not finished, so the [Overlap] rule holds
+// across the change. A series that has ended stays so. Reschedule panics if to is nil.
+func (s *Series) Reschedule(to Schedule) {
+	require(to != nil, "nil Schedule")
+	r, g := &s.state, s.state.g
+	now := g.lock()
+	var o outcome
+	defer func() { g.report(o) }()
+	g.checkParent()
+	if r.ended {
+		return
+	}
+	r.schedule, r.rescheduled = to, true
+	r.park(now)
+	if !r.planning { // Otherwise the call of plan that is under way starts over.
+		_, o = r.plan(false)
+		o.ended = r.endIfFinished()
 	}
 }
 
 // Next returns the next instant of the series, before jitter, or the zero time if
 // it is paused or has none.
-func (s *Series) Next() time.Time {
+func (s *Series) Next() time.Time { return s.Status().Next }
+
+// SeriesStatus describes a Series at one instant. A run includes its retries.
+type SeriesStatus struct {
+	Name    string    // from the option [Name]
+	Next    time.Time // as from [Series.Next]
+	Paused  bool
+	Running int // runs that have started and not finished; above 1 only under [Allow]
+
+	Runs     uint64 // that have started
+	Failures uint64 // runs whose last attempt failed
+
+	// Skipped counts the instants that got no run of their own, because the last run
+	// had not finished, they were missed, or they were coalesced. Those that pass
+	// during a pause do not count. Instants are counted when a worker gets to them,
+	// so not while every worker of the group is busy.
+	Skipped  uint64
+	LastSkip time.Time // when Skipped last rose
+
+	LastStart    time.Time     // of the latest run to start, which may be in progress
+	LastDuration time.Duration // of the latest run to finish
+	LastErr      error         // of the latest run to finish; nil if it succeeded
+}
+
+// Status returns the series' present state and figures, also after it has ended.
+func (s *Series) Status() SeriesStatus {
 	r := &s.state
 	r.g.lock()
-	defer r.g.shard.Unlock()
-	if r.g.checkParent(); r.ended || r.paused {
-		return time.Time{}
+	defer r.g.queue.Unlock()
+	r.g.checkParent()
+	status := r.status
+	status.Name, status.Paused = r.name(), r.paused && !r.ended
+	if !r.ended && !r.paused {
+		status.Next = r.next
 	}
-	return r.next
+	return status
 }

@@ -1,11 +1,9 @@
 package sched
 
 import (
-	"cmp"
+	"container/list"
 	"context"
 	"time"
-
-	"github.com/tocklib/tock/internal/clock"
 )
 
 // missedAfter is the age at which an instant is missed even though the next has
@@ -18,150 +16,258 @@ type series struct {
 	g        *Group
 	schedule Schedule
 	f        func(context.Context) error
-	taskOptions
-	berth
+	settings
+	seriesSettings
+	wheelEntry
+	listed *list.Element // in g.series
+
+	key       *keyState // nil unless it has one
+	coalesces bool
 
 	next       time.Time // zero once the schedule has run out
 	nextJitter time.Duration
-	runs       map[*task]struct{} // pending or running
+	runs       map[*task]time.Time // those unfinished, and when they started, if they have
 	lastRunEnd int64
+	status     SeriesStatus // but for Name, Next and Paused
 
-	planning bool // the schedule is being asked, with the lock released
-	paused   bool
-	queued   bool // under QueueOne, a run is owed
-	ended    bool
-	why      error // it ended
-	told     bool  // OnDone has been arranged
+	queued    bool    // under QueueOne, a run follows the one that is unfinished
+	queuedDue dueTime // the instant that it is for
+
+	planning    bool // the schedule is being asked, with the lock released
+	rescheduled bool // the schedule is new, and has not been asked
+	paused      bool
+	ended       bool
+	endReason   error
+	endReported bool // the call of OnDone has been arranged
 }
 
-// now returns the time by the clock that the schedule goes by. It needs no lock.
-func (s *series) now() time.Time {
-	if s.periodic() {
-		return time.Now()
-	}
-	return s.g.wall.now()
-}
-
-func (s *series) periodic() bool {
-	_, ok := s.schedule.(every)
-	return ok
-}
-
-// aim makes next the next instant.
-func (s *series) aim(next time.Time, jitter time.Duration) {
-	g := s.g
+// setNext makes next the next instant, and files the series for it.
+func (s *series) setNext(next time.Time, jitter time.Duration) {
 	s.next, s.nextJitter = next, jitter
-	switch at := next.Add(jitter); {
+	switch now := s.g.config.Clock.Now(); {
 	case s.ended:
 	case s.paused || next.IsZero():
-		s.park()
-	case clock.Monotonic(at) || s.periodic():
-		g.leaveWall(&s.berth)
-		now, deadline := g.config.Clock.Now(), g.config.Clock.Of(at)
-		g.file(s, now, g.config.Deadline(now, time.Duration(deadline-now)))
+		s.park(now)
 	default:
-		g.fileOnWall(s, at)
+		s.g.fileDue(s, now, s.dueAt(next.Add(jitter)))
 	}
 }
 
-func (s *series) park() {
-	s.g.leaveWall(&s.berth)
-	s.g.shard.Park(s.item.ID())
+// dueAt is Group.dueAt, but keeps Every on the monotonic clock in a synctest
+// bubble, where no time has a monotonic reading.
+func (s *series) dueAt(at time.Time) dueTime {
+	if isEvery(s.schedule) {
+		return dueTime{at: s.g.config.Clock.Of(at)}
+	}
+	return s.g.dueAt(at)
 }
 
-// plan aims at the first instant that has not passed, given that s.next has. It
-// asks the schedule inside unlocked. It returns the latest instant that has
-// passed, and the outcome of a schedule that misbehaved.
-func (s *series) plan(unlocked func(func())) (latest time.Time, o outcome) {
-	passed, jitter := s.next, s.nextJitter
-	var next time.Time
+func (s *series) park(now int64) {
+	s.g.unwatchWall(&s.wheelEntry)
+	s.g.park(s, now)
+}
+
+// plan files the series for the first instant that has not passed, given that s.next
+// has passed or the schedule is new. It returns what has passed, which is nothing if
+// the schedule is new, and the outcome of a schedule that misbehaved.
+//
+// It releases the lock while it asks the schedule. onWorker says that it was called
+// from Execute.
+func (s *series) plan(onWorker bool) (p progress, o outcome) {
+	g, returned := s.g, false
 	s.planning = true
-	returned := false
 	defer func() {
-		s.planning = false
-		s.aim(next, s.drawJitter())
-		if o.err != nil && !s.ended {
-			s.why = o.err
-			s.g.blame(&o)
+		if r := recover(); r != nil {
+			g.reporting++
+			g.endReportAfterPanic(onWorker)
+			defer panic(r)
 		}
-		if !returned { // the schedule called Goexit or panicked, and has no more to say
-			s.g.reportLater(outcome{ended: s.wrapUp()})
-			s.g.settle()
+		s.planning = false
+		s.setNext(p.next, s.drawJitter())
+		if o.err != nil && !s.ended {
+			s.endReason, o.err = o.err, s.named(o.err)
+			g.recordError(&o)
+		}
+		if !returned { // The schedule called Goexit or panicked, which ends it.
+			g.reportLater(outcome{ended: s.endIfFinished()})
+			g.settle()
 		}
 	}()
-	unlocked(func() { latest, next, o.err = catchUp(s.schedule, passed, s.now().Add(-jitter)) })
+	for first := true; first || s.rescheduled; first = false {
+		schedule, isNew, passed, jitter := s.schedule, s.rescheduled, s.next, s.nextJitter
+		s.rescheduled, p, o.err = false, progress{}, nil
+		g.unlocked(onWorker, func() {
+			if now := g.nowFor(schedule); isNew {
+				p.next = schedule.Next(now)
+			} else {
+				p, o.err = catchUp(schedule, passed, now.Add(-jitter))
+			}
+		})
+	}
 	returned = true
-	return latest, o
+	return p, o
+}
+
+// unlocked calls f with the lock released. A worker must do that through the queue,
+// which finds another worker in case f blocks.
+func (g *Group) unlocked(onWorker bool, f func()) {
+	if onWorker {
+		g.queue.Call(f)
+		return
+	}
+	g.queue.Unlock()
+	defer g.queue.Lock()
+	f()
 }
 
 // Execute acts on an instant that has come.
 func (s *series) Execute() {
 	g := s.g
-	if g.putOff(s) {
+	if early := g.refileIfEarly(s); early {
 		return
 	}
-	instant, jitter, deadline := s.next, s.nextJitter, g.shard.Deadline(s.item.ID())
-	latest, o := s.plan(g.shard.Call)
+	jitter, deadline := s.nextJitter, g.queue.Deadline(s.item.ID())
+	p, o := s.plan(true)
 	g.reportLater(o)
 	g.checkParent()
-
-	age := s.now().Sub(latest.Add(jitter))
-	missed := !latest.Equal(instant) || age > missedAfter
-	// With no worker to spare, an overlap is seen only after the run has ended.
-	overran := deadline < s.lastRunEnd && g.config.Clock.Now()-int64(age) < s.lastRunEnd
-	switch busy := len(s.runs) > 0; {
-	case s.ended || s.paused:
-	case s.overlap == Skip && (busy || overran):
-	case s.overlap == QueueOne && busy:
-		s.queued = true
-	case s.skipMissed && missed && (s.overlap != QueueOne || !overran):
-	default:
-		s.newRun().attempt()
-		return
+	if err := s.ownContextErr(); err != nil { // The watch may not have run yet.
+		g.reportLater(s.drop(err))
 	}
-	g.reportLater(outcome{ended: s.wrapUp()})
+	if !s.ended && !s.paused && !p.latest.IsZero() {
+		if t := s.runFor(p, jitter, deadline); t != nil {
+			t.run()
+			return
+		}
+	}
+	g.reportLater(outcome{ended: s.endIfFinished()})
 	g.settle()
 }
 
+// runFor applies the rules on overlap and missed instants to those that have passed.
+// It returns the run that the calling worker is to start, if any. deadline is the one
+// that the first of the instants was filed under.
+func (s *series) runFor(p progress, jitter time.Duration, deadline int64) *task {
+	s.countSkipped(p.missed)
+	now := s.g.config.Clock.Now()
+	age := s.g.nowFor(s.schedule).Sub(p.latest.Add(jitter))
+	missed := p.missed > 0 || age > missedAfter
+	// With no worker to spare, an overlap is seen only after the run has ended.
+	overran := deadline < s.lastRunEnd && now-int64(age) < s.lastRunEnd
+	unfinished := len(s.runs) > 0
+	switch due := s.dueAt(p.latest); {
+	case s.overlap == Skip && (unfinished || overran), s.overlap == QueueOne && s.queued:
+		s.countSkipped(1)
+	case s.overlap == QueueOne && unfinished:
+		s.queue(due)
+	case s.skipMissed && missed && (s.overlap != QueueOne || !overran):
+		s.countSkipped(1)
+	case s.key != nil:
+		s.addRun(now, due)
+	default:
+		t := s.newRun()
+		t.due, t.wall = due.at, due.wall
+		return t
+	}
+	return nil
+}
+
+func (s *series) countSkipped(n uint64) {
+	if n > 0 {
+		s.g.skipped += n
+		s.status.Skipped += n
+		s.status.LastSkip = time.Now()
+	}
+}
+
+// queue has a run follow the one that is unfinished, unless one already does.
+func (s *series) queue(due dueTime) {
+	if !s.queued {
+		s.queued, s.queuedDue = true, due
+	}
+}
+
 func (s *series) newRun() *task {
-	t := &task{g: s.g, f: s.f, taskOptions: &s.taskOptions, series: s}
-	s.runs[t] = struct{}{}
+	t := newTask(s.g, s.f, &s.settings, s.key != nil)
+	if s.key != nil {
+		t.joinKey(s.key, s.coalesces)
+	}
+	s.runs[t] = time.Time{}
 	return t
 }
 
-// runEnded starts the run that is owed, if any, and returns what wrapUp does.
-func (s *series) runEnded(t *task) *series {
-	g := s.g
-	delete(s.runs, t)
-	s.lastRunEnd = g.config.Clock.Now()
-	if s.queued && !s.ended {
-		s.queued = false
-		g.pending++
-		g.file(s.newRun(), s.lastRunEnd, s.lastRunEnd)
+// addRun makes a run pending that is already due, unless it is coalesced.
+func (s *series) addRun(now int64, due dueTime) {
+	if s.coalesces {
+		if kept := s.key.firstPending(); kept != nil {
+			kept.bringForward(now, due)
+			s.countSkipped(1)
+			return
+		}
 	}
-	return s.wrapUp()
+	s.g.pending++
+	s.newRun().schedule(now, due)
 }
 
-// wrapUp ends a series that has nothing left to do. It returns s if its OnDone
-// is now to be called, which is once.
-func (s *series) wrapUp() *series {
+func (s *series) runStarted(t *task) {
+	now := time.Now()
+	s.runs[t], s.status.LastStart = now, now
+	s.status.Runs++
+	s.status.Running++
+}
+
+// runEnded records the result of a run. If failed, that is an error of the group.
+func (s *series) runEnded(t *task, err error, failed bool) {
+	if started := s.runs[t]; !started.IsZero() {
+		s.status.Running--
+		s.status.LastDuration, s.status.LastErr = time.Since(started), err
+	}
+	delete(s.runs, t)
+	s.lastRunEnd = s.g.config.Clock.Now()
+	if failed {
+		s.status.Failures++
+		if s.g.config.onError == nil {
+			s.endReason = err
+		}
+	}
+}
+
+// startQueuedRun follows runEnded.
+func (s *series) startQueuedRun() {
+	if s.queued && !s.ended && !s.g.closed {
+		s.queued = false
+		s.addRun(s.lastRunEnd, s.queuedDue)
+	}
+}
+
+// endIfFinished ends a series that has no instant and no run left. It returns s if
+// its OnDone is now to be called, which is so once.
+func (s *series) endIfFinished() *series {
 	if len(s.runs) > 0 {
 		return nil
 	}
-	if !s.ended && s.next.IsZero() {
-		s.retire(s.g.dropped)
+	if !s.ended && !s.planning && s.next.IsZero() {
+		s.end(s.g.dropReason)
 	}
-	if !s.ended || s.told || s.onDone == nil {
+	if !s.ended || s.endReported || s.onDone == nil {
 		return nil
 	}
-	s.told = true
+	s.endReported = true
 	return s
 }
 
-func (s *series) retire(why error) {
-	s.ended, s.why = true, cmp.Or(s.why, why)
-	s.g.untrack(&s.berth)
+func (s *series) end(why error) {
+	s.ended = true
+	if s.endReason == nil {
+		s.endReason = why
+	}
+	s.g.untrack(&s.wheelEntry)
+	s.g.series.Remove(s.listed)
 	s.g.pending--
+	s.unwatchContext()
+	if s.key != nil {
+		s.key.release()
+		s.key = nil
+	}
 }
 
 // drop ends the series and cancels its pending runs, unless that has been done.
@@ -169,9 +275,16 @@ func (s *series) drop(why error) outcome {
 	if s.ended {
 		return outcome{}
 	}
-	s.retire(why)
+	s.end(why)
 	for t := range s.runs {
 		s.g.reportLater(t.drop(why))
 	}
-	return outcome{ended: s.wrapUp()}
+	return outcome{ended: s.endIfFinished()}
+}
+
+// stop drops the series, and releases the lock.
+func (s *series) stop(why error) {
+	s.g.checkParent()
+	s.g.reportLater(s.drop(why))
+	s.g.report(outcome{})
 }

@@ -1,45 +1,51 @@
 package sched
 
-import (
-	"time"
+import "github.com/tocklib/tock/internal/wheel"
 
-	"github.com/tocklib/tock/internal/wheel"
-)
-
-// A tracked job is a task or series with state of its own, which must hear of
-// what happens to it. Its Execute is called with the lock held and its item live.
+// A tracked job is a task or series with state of its own, which must be told if
+// it is dropped. Its Execute is called with the lock held and its item live.
 type tracked interface {
 	Job
-	at() *berth
+	entry() *wheelEntry
 	// drop ends the job if it is pending, and returns what is to be reported.
 	drop(why error) outcome
 }
 
-// A berth is a tracked job's place in the shard.
-type berth struct {
-	item     wheel.Handle
-	wallTime *time.Time // the deadline, if it is by the wall clock
+// A wheelEntry is a tracked job's place in the group's queue.
+type wheelEntry struct {
+	item wheel.Handle
+	wall *wallDeadline // nil unless the deadline is by the wall clock
 }
 
-func (b *berth) at() *berth { return b }
+func (e *wheelEntry) entry() *wheelEntry { return e }
 
 // file gives job a deadline, and an item if it has none.
 func (g *Group) file(job tracked, now, deadline int64) {
-	b := job.at()
-	if g.shard.Live(b.item) {
-		g.shard.Move(b.item.ID(), now, deadline)
+	e := job.entry()
+	if g.queue.Live(e.item) {
+		g.queue.Move(e.item.ID(), now, deadline)
 		return
 	}
-	b.item = g.shard.Add(now, deadline, nil)
-	g.jobs.Put(b.item.ID(), job)
+	e.item = g.queue.Add(now, deadline, nil)
+	g.jobs.Put(e.item.ID(), job)
 	g.tracked++
 }
 
-// untrack gives up a berth, if that has not been done.
-func (g *Group) untrack(b *berth) {
-	g.leaveWall(b)
-	if g.shard.Live(b.item) {
-		g.remove(b.item.ID())
+// park keeps job from coming due until it is filed. It gives it an item if it has
+// none, so that it can be found.
+func (g *Group) park(job tracked, now int64) {
+	e := job.entry()
+	if !g.queue.Live(e.item) {
+		g.file(job, now, wheel.Never)
+	}
+	g.queue.Park(e.item.ID())
+}
+
+// untrack frees the item of a job, if it has one.
+func (g *Group) untrack(e *wheelEntry) {
+	g.unwatchWall(e)
+	if g.queue.Live(e.item) {
+		g.remove(e.item.ID())
 		g.tracked--
 	}
 }

@@ -15,61 +15,70 @@ const (
 
 // wallClock keeps wall-clock deadlines on a wheel that knows only monotonic time.
 // Each is filed by the two clocks' present difference. If the wall clock is then
-// set back, the item comes due too soon and is put off. If it jumps ahead, one
-// periodic check for the whole group notices, and files them all anew.
+// set back, the item comes due too soon and is filed again. If it jumps ahead, one
+// periodic check for the whole group notices, and files them all again.
 type wallClock struct {
-	now   func() time.Time
-	jumps bool // false in a bubble, where there is only one clock
+	now     func() time.Time
+	canJump bool // false in a synctest bubble, where there is only one clock
 
-	deadlines int
-	origin    time.Time   // the earliest wall time of monotonic zero that one was filed by
-	check     *time.Timer // set while there are deadlines
+	watched int         // deadlines
+	origin  time.Time   // the earliest wall time of monotonic zero that one was filed by
+	check   *time.Timer // set while any is watched
 }
 
-// fileOnWall gives job a wall-clock deadline.
-func (g *Group) fileOnWall(job tracked, at time.Time) {
-	w, b := &g.wall, job.at()
+// A wallDeadline is one job's deadline by the wall clock.
+type wallDeadline struct {
+	at      time.Time
+	watched bool // the job is filed under it, and must follow a jump of the clock
+}
+
+func (e *wheelEntry) watchesWall() bool { return e.wall != nil && e.wall.watched }
+
+// fileOnWall files job under its wall-clock deadline.
+func (g *Group) fileOnWall(job tracked) {
+	w, deadline := &g.wall, job.entry().wall
 	wall := w.now().Round(0)
 	now := g.config.Clock.Now() // read second, so as to err late
-	if origin := wall.Add(-time.Duration(now)); w.deadlines == 0 || origin.Before(w.origin) {
+	if origin := wall.Add(-time.Duration(now)); w.watched == 0 || origin.Before(w.origin) {
 		w.origin = origin
 	}
-	if b.wallTime == nil {
-		if w.deadlines++; w.deadlines == 1 && w.jumps {
+	if !deadline.watched {
+		deadline.watched = true
+		w.watched++
+		if w.watched == 1 && w.canJump {
 			w.check = time.AfterFunc(wallCheck, g.checkWall)
 		}
 	}
-	b.wallTime = &at
-	g.file(job, now, g.config.Deadline(now, at.Sub(wall)))
+	g.file(job, now, g.config.Deadline(now, deadline.at.Sub(wall)))
 }
 
-// leaveWall forgets a wall-clock deadline, if b has one.
-func (g *Group) leaveWall(b *berth) {
-	if b.wallTime == nil {
+// unwatchWall keeps e from following the wall clock, if it did.
+func (g *Group) unwatchWall(e *wheelEntry) {
+	if !e.watchesWall() {
 		return
 	}
-	b.wallTime = nil
+	e.wall.watched = false
 	w := &g.wall
-	if w.deadlines--; w.deadlines == 0 && w.check != nil {
+	w.watched--
+	if w.watched == 0 && w.check != nil {
 		w.check.Stop()
 		w.check = nil
 	}
 }
 
-// putOff files job anew and reports true if it came due before its wall time.
-func (g *Group) putOff(job tracked) bool {
-	at := job.at().wallTime
-	if at == nil || !g.wall.now().Before(*at) {
+// refileIfEarly files job again and reports true if it came due before its wall time.
+func (g *Group) refileIfEarly(job tracked) bool {
+	if e := job.entry(); !e.watchesWall() || !g.wall.now().Before(e.wall.at) {
 		return false
 	}
-	g.fileOnWall(job, *at)
+	g.fileOnWall(job)
 	return true
 }
 
 // checkWall is the periodic check. It takes the lock itself.
 func (g *Group) checkWall() {
-	g.shard.Lock()
-	defer g.shard.Unlock()
+	g.queue.Lock()
+	defer g.queue.Unlock()
 	w := &g.wall
 	if w.check == nil {
 		return
@@ -82,13 +91,13 @@ func (g *Group) checkWall() {
 	w.origin = origin
 	var jobs []tracked
 	for job := range g.trackedJobs {
-		if b := job.at(); b.wallTime != nil && g.shard.Filed(b.item.ID()) {
+		if e := job.entry(); e.watchesWall() && g.queue.Filed(e.item.ID()) {
 			jobs = append(jobs, job)
 		}
 	}
-	// Those that the jump has passed are all due now, so their order is this one.
-	slices.SortStableFunc(jobs, func(a, b tracked) int { return a.at().wallTime.Compare(*b.at().wallTime) })
+	// Those that the jump has passed are all due now, and keep the order of filing.
+	slices.SortStableFunc(jobs, func(a, b tracked) int { return a.entry().wall.at.Compare(b.entry().wall.at) })
 	for _, job := range jobs {
-		g.fileOnWall(job, *job.at().wallTime)
+		g.fileOnWall(job)
 	}
 }

@@ -37,16 +37,23 @@ func MarkAfter(err error, d time.Duration) error {
 
 // IsPermanent reports whether err, or an error it wraps, is marked permanent.
 func IsPermanent(err error) bool {
-	_, ok := errors.AsType[*permanentError](err)
+	_, ok := findMark[*permanentError](err)
 	return ok
 }
 
 // After returns the least pause that err, or an error it wraps, asks for.
 func After(err error) (time.Duration, bool) {
-	if e, ok := errors.AsType[*afterError](err); ok {
+	if e, ok := findMark[*afterError](err); ok {
 		return e.delay, true
 	}
 	return 0, false
+}
+
+// findMark is errors.AsType, but finds nothing where a method of err panics, as
+// Unwrap of a nil pointer may.
+func findMark[M error](err error) (mark M, ok bool) {
+	defer func() { _ = recover() }()
+	return errors.AsType[M](err)
 }
 
 // Backoff returns the pause after the given number of failures. Its ceiling

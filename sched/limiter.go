@@ -1,0 +1,147 @@
+package sched
+
+import (
+	"time"
+
+	"github.com/tocklib/tock/internal/clock"
+)
+
+// A Limit bounds the tasks of one key. A zero field sets no bound.
+type Limit struct {
+	Running int           // tasks at once
+	Every   time.Duration // one start is earned this often
+	Burst   int           // starts that can be saved up; at least 1
+}
+
+// checked returns l with a Burst of at least 1. It panics if a field is negative.
+func (l Limit) checked() Limit {
+	require(l.Running >= 0, "negative Limit.Running")
+	require(l.Every >= 0, "negative Limit.Every")
+	require(l.Burst >= 0, "negative Limit.Burst")
+	l.Burst = max(l.Burst, 1)
+	return l
+}
+
+// A Limiter bounds the tasks of a Group by key: how many of a key run at once, and
+// how often they start. It is safe for concurrent use, also from the group's tasks.
+//
+// A task that its limit holds back is pending. It has no worker and no goroutine,
+// can be cancelled, and counts for Wait, Shutdown and [WithMaxPending]. Every
+// attempt is a start, so retries and the runs of a series are limited too.
+//
+// A key's tasks start in order of deadline, and keys take turns for workers: a flood
+// of tasks on one key puts at most one of them ahead of another key's. With a Burst
+// of 1, two starts of a key are never closer than Every, even if the first was late.
+//
+// A key starts out with its whole burst. Once it has that again, and no task, series,
+// hold or limit of its own, it is forgotten and costs no memory.
+type Limiter[K comparable] struct {
+	g     *Group
+	limit Limit // of each key that has none of its own
+	keys  shrinkingMap[K, *keyEntry[K]]
+
+	// sweeps has the idle keys that are still earning their burst or are on hold,
+	// by the time at which to forget them.
+	sweeps shrinkingMap[int64, []*keyEntry[K]]
+}
+
+// NewLimiter returns a Limiter for the tasks of g, which gives each key the same
+// limit. It panics if g is nil or a field of limit is negative.
+func NewLimiter[K comparable](g *Group, limit Limit) *Limiter[K] {
+	require(g != nil && g.parent != nil, "NewLimiter needs a Group made by New")
+	return &Limiter[K]{g: g, limit: limit.checked()}
+}
+
+// Key makes a task, or each run of a series, count against key.
+//
+// The call that is given the option panics if it is on another Group than the
+// Limiter's, if it is given two keys, or if key is not equal to itself, as NaN is not.
+func (l *Limiter[K]) Key(key K) TaskOption {
+	return func(o *taskOptions) { l.setKey(o, key, false) }
+}
+
+// Coalesce is Key, but keeps key to one pending task. If it has one, that is kept
+// with its own function and options, at the earlier of the two deadlines. The call
+// returns it, needs no room in the group, and gives the new task's [OnDone] the
+// error [ErrCoalesced]. A task that is running is not pending, so a task added
+// meanwhile is kept, and no change goes unseen.
+//
+// A retry that finds another task pending yields to it in the same way. So does a
+// run of a series, which then counts as skipped.
+func (l *Limiter[K]) Coalesce(key K) TaskOption {
+	return func(o *taskOptions) { l.setKey(o, key, true) }
+}
+
+// SetLimit gives key a limit of its own, which also applies to the tasks that are
+// pending. Running tasks are left to finish, and starts that key has spent are earned
+// back at the new rate. The key is remembered until [Limiter.ClearLimit]. SetLimit
+// panics if a field of limit is negative.
+func (l *Limiter[K]) SetLimit(key K, limit Limit) {
+	own := limit.checked()
+	l.update(key, func(k *keyState, now int64) { k.setLimit(l.g, now, &own, true) })
+}
+
+// ClearLimit returns key to the Limiter's limit. It does not end a hold.
+func (l *Limiter[K]) ClearLimit(key K) {
+	l.update(key, func(k *keyState, now int64) { k.setLimit(l.g, now, &l.limit, false) })
+}
+
+// Hold keeps the tasks of key from starting until d has passed, as a server may ask
+// with a 429. Running tasks are left to finish. It never shortens an earlier hold.
+func (l *Limiter[K]) Hold(key K, d time.Duration) {
+	l.update(key, func(k *keyState, now int64) {
+		k.holdUntil = max(k.holdUntil, clock.Add(now, d))
+		k.refileFirst(l.g, now)
+	})
+}
+
+// update calls change for key, with the lock held. It takes the lock itself.
+func (l *Limiter[K]) update(key K, change func(k *keyState, now int64)) {
+	l.check(key)
+	now := l.g.lock()
+	defer l.g.queue.Unlock()
+	k := l.find(key, now)
+	if k == nil {
+		k = l.create(key)
+	}
+	k.users++
+	change(k, now)
+	k.release()
+}
+
+// check panics over a key that could never be found again. The comparison also
+// panics, before the lock is taken, for an interface whose value cannot be a map's key.
+func (l *Limiter[K]) check(key K) {
+	require(l != nil && l.g != nil, "uninitialized Limiter; use NewLimiter")
+	require(key == key, "key is not equal to itself") //nolint:gocritic,staticcheck // false for NaN
+}
+
+// A keyRef is a Limiter and one of its keys, as code that does not know K sees them.
+type keyRef interface {
+	group() *Group
+	find(now int64) *keyState // nil if the key has no state
+	create() *keyState
+	clear() // drops the references to the Limiter and the key
+}
+
+type typedKeyRef[K comparable] struct {
+	limiter *Limiter[K]
+	key     K
+}
+
+func (r *typedKeyRef[K]) group() *Group            { return r.limiter.g }
+func (r *typedKeyRef[K]) find(now int64) *keyState { return r.limiter.find(r.key, now) }
+func (r *typedKeyRef[K]) create() *keyState        { return r.limiter.create(r.key) }
+func (r *typedKeyRef[K]) clear()                   { *r = typedKeyRef[K]{} }
+
+// setKey needs no lock.
+func (l *Limiter[K]) setKey(o *taskOptions, key K, coalesce bool) {
+	l.check(key)
+	require(o.key == nil, "a task can have only one key")
+	ref, ok := o.spareKey.(*typedKeyRef[K])
+	if !ok {
+		ref = new(typedKeyRef[K])
+	}
+	ref.limiter, ref.key = l, key
+	o.key, o.coalesce = ref, coalesce
+}
