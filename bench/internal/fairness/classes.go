@@ -81,7 +81,7 @@ func (m manyClasses) run(r *harness.Round, run runner) error {
 // are spread over the given number of classes. Zero is a class for each.
 func nextTask(name string, classes int) harness.Contender {
 	const turns = 300_000
-	return harness.Contender{Name: name, Run: func(r *harness.Round) error {
+	return harness.Contender{Name: name, Reference: name != harness.Tock, Run: func(r *harness.Round) error {
 		s := fair.New(fair.WithSlots(1), fair.WithSlice(1)) // every checkpoint ends a turn
 		all := make([]*fair.Class, r.Size)
 		if classes > 0 {

@@ -22,9 +22,9 @@ var (
 	p99Delay    = harness.Metric{Name: "p99 delay", Unit: harness.Nanoseconds, Kind: harness.Cost}
 	medianDelay = harness.Metric{Name: "median delay", Unit: harness.Nanoseconds, Kind: harness.Cost, Detail: true}
 
-	worstP99Delay = harness.Metric{Name: "p99, worst round", Unit: harness.Nanoseconds, Kind: harness.Cost}
+	worstP99Delay = harness.Metric{Name: "p99, worst round", Unit: harness.Nanoseconds, Kind: harness.Worst}
 	// overUnmanaged is the managed waiters' p99 over that of unmanaged ones in the same round.
-	overUnmanaged = harness.Metric{Name: "p99 over unmanaged, worst round", Unit: harness.Times, Kind: harness.Cost}
+	overUnmanaged = harness.Metric{Name: "p99 over unmanaged, worst round", Unit: harness.Times, Kind: harness.Worst}
 
 	mixedMetrics     = []harness.Metric{p99Delay, medianDelay, throughput, harness.Early}
 	mixedWaitMetrics = []harness.Metric{p99Delay, worstP99Delay, overUnmanaged, medianDelay, throughput, harness.Early}

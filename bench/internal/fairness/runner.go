@@ -16,7 +16,6 @@ const (
 	gosched   = "gosched"   // runtime.Gosched at each checkpoint
 	semaphore = "semaphore" // CPU tasks on all cores but one
 	fifo      = "fifo"
-	waitness  = "waitness"
 )
 
 // A runner is one contender's means of running tasks.
@@ -31,15 +30,16 @@ type runner struct {
 
 type doFunc = func(context.Context, func(context.Context) error) error
 
-// contenders returns tock and the named rivals, each doing run. The other policies
-// of package fair stay out of the default run.
+// contenders returns tock and the named rivals, each doing run. The policy FIFO
+// is no rival, and stays out of the default run.
 func contenders(run func(*harness.Round, runner) error, rivals ...string) []harness.Contender {
 	var all []harness.Contender
 	for _, name := range slices.Concat([]string{harness.Tock}, rivals) {
 		all = append(all, harness.Contender{
-			Name:  name,
-			Run:   func(r *harness.Round) error { return run(r, newRunner(name)) },
-			Extra: name == fifo || name == waitness,
+			Name:      name,
+			Run:       func(r *harness.Round) error { return run(r, newRunner(name)) },
+			Extra:     name == fifo,
+			Reference: name == fifo,
 		})
 	}
 	return all
@@ -59,8 +59,6 @@ func newRunner(name string) runner {
 		return managed(fair.New())
 	case fifo:
 		return managed(fair.New(fair.WithPolicy(fair.FIFO)))
-	case waitness:
-		return managed(fair.New(fair.WithPolicy(fair.Waitness)))
 	case gosched:
 		run.checkpoint = func(context.Context) error { runtime.Gosched(); return nil }
 	case semaphore:

@@ -19,13 +19,13 @@ func Workloads() []harness.Workload {
 		},
 		{
 			Name: "mixed-wait/sleep", Size: 64,
-			About:      "mixed, with waiters that call Wait around time.Sleep, and unmanaged ones to compare",
+			About:      "mixed, with waiters that call Wait around time.Sleep",
 			Metrics:    mixedWaitMetrics,
 			Contenders: contenders(mixed{kind: timeSleep, unmanaged: true}.run, gosched),
 		},
 		{
 			Name: "mixed-wait/channel", Size: 64,
-			About:      "mixed-wait/sleep, but around a channel that an unmanaged goroutine feeds",
+			About:      "mixed, with Wait around a channel that a plain goroutine feeds",
 			Metrics:    mixedWaitMetrics,
 			Contenders: contenders(mixed{kind: fedChannel, unmanaged: true}.run, gosched),
 		},
@@ -46,7 +46,7 @@ func Workloads() []harness.Workload {
 			About:   "round trips from another process to an unmanaged HTTP handler, beside CPU tasks",
 			Metrics: []harness.Metric{medianTrip, p99Trip, throughput},
 			Contenders: append(contenders(ping, plain, gosched),
-				harness.Contender{Name: "idle", Run: pingIdle, Extra: true}),
+				harness.Contender{Name: "idle", Run: pingIdle, Extra: true, Reference: true}),
 			Helpers: map[string]func([]string) error{pingHelper: pingClient},
 		},
 		{
@@ -57,19 +57,19 @@ func Workloads() []harness.Workload {
 		},
 		{
 			Name: "many-classes/stay", Size: 2000,
-			About:      "a class of weight 100, when classes of weight 1 arrive; beside 2,000 its share is 4.76%",
+			About:      "a class of weight 100, when many of weight 1 arrive and compute",
 			Metrics:    []harness.Metric{longestStop, heavyShare},
 			Contenders: contenders(manyClasses{length: time.Minute}.run),
 		},
 		{
 			Name: "many-classes/leave", Size: 2000,
-			About:      "many-classes/stay, but each light class leaves after 1.5 ms of work",
+			About:      "the same, but each light class leaves after 1.5 ms of work",
 			Metrics:    []harness.Metric{longestStop, heavyShare},
 			Contenders: contenders(manyClasses{length: 1500 * time.Microsecond}.run),
 		},
 		{
 			Name: "next-task", Size: 100_000,
-			About:      "passing a slot on among tasks that each have a class, or that all share one",
+			About:      "passing a slot on among tasks that each have a class",
 			Metrics:    []harness.Metric{timePerTurn},
 			Contenders: []harness.Contender{nextTask(harness.Tock, 0), nextTask("one-class", 1)},
 		},
