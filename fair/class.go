@@ -3,6 +3,7 @@ package fair
 import (
 	"context"
 	"errors"
+	"time"
 )
 
 // A Class is a group of tasks with one share of the CPU and one queue limit.
@@ -17,9 +18,9 @@ type Class struct {
 	name string
 
 	// Guarded by s.mu.
-	weight int
-	ledger ledger
-	share  share
+	weight   int
+	counters counters
+	share    classShare
 }
 
 // NewClass returns a new class. The name is only a label, and need not be
@@ -29,10 +30,16 @@ func (s *Scheduler) NewClass(name string, weight int) *Class {
 	checkWeight(weight)
 	now := s.lock()
 	defer s.mu.Unlock()
-	if s.crossed() {
-		now = s.ledger.updated
+	if s.onOtherClock() {
+		now = s.counters.updated
 	}
-	return &Class{s: s, name: name, weight: weight, ledger: newLedger(now)}
+	return newClass(s, name, weight, now)
+}
+
+func newClass(s *Scheduler, name string, weight int, now time.Duration) *Class {
+	c := &Class{s: s, name: name, weight: weight, counters: newCounters(now)}
+	c.share.flow.Init(c, weight)
+	return c
 }
 
 // Name returns the name that the class was made with.
@@ -74,7 +81,7 @@ func checkWeight(weight int) {
 // Stats returns a snapshot of the class alone.
 func (c *Class) Stats() Stats {
 	c.check()
-	return c.s.stats(&c.ledger)
+	return c.s.stats(&c.counters)
 }
 
 // Do is [Scheduler.Do] for a task of this class.
@@ -83,7 +90,7 @@ func (c *Class) Do(ctx context.Context, f func(context.Context) error) error {
 	if f == nil {
 		panic("fair: nil function")
 	}
-	if outer := taskOf(ctx); outer != nil && outer.scheduled() || c.s.crossed() {
+	if outer := taskOf(ctx); outer != nil && outer.scheduled() || c.s.onOtherClock() {
 		if err := ctx.Err(); err != nil {
 			return err
 		}

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tocklib/tock/internal/courtesy"
+	"github.com/tocklib/tock/internal/cpuyield"
 )
 
 // The size of a read or write bounds the work between two checkpoints. A reader
@@ -60,12 +60,12 @@ type reader struct {
 
 func (r *reader) Read(p []byte) (int, error) {
 	limit := int64(chunk)
-	if size, took := r.size.Load(), courtesy.Now()-r.ended.load(); size > 0 && took > chunkTime/2 {
+	if size, took := r.size.Load(), cpuyield.Now()-r.ended.load(); size > 0 && took > chunkTime/2 {
 		limit = min(max(size*int64(chunkTime)/int64(took), smallChunk), chunk)
 	}
 	n, err := transfer(r.ctx, r.r.Read, p[:min(len(p), int(limit))])
 	r.size.Store(int64(n))
-	r.ended.store(courtesy.Now())
+	r.ended.store(cpuyield.Now())
 	return n, err
 }
 

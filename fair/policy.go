@@ -42,26 +42,28 @@ func (p Policy) String() string {
 type policy interface {
 	push(t *task)
 	remove(t *task)
-	next() (*task, claim) // whom to start; there is at least one
-	start(t *task)
+	next() (*task, grant) // whom to start; there is at least one
+	start(t *task, turn time.Duration)
 	stop(t *task, ran time.Duration)
 	reweigh(c *Class) // its weight has changed
+	setSlots(n int)
 }
 
-// A claim is the terms on which a task is next.
-type claim struct {
-	urgent  bool // it may borrow a slot, if none is free
-	express bool // it skipped the queue, and gets only a brief turn
+// A grant is the terms on which a task is next.
+type grant struct {
+	urgent  bool // it may start though no slot is free
+	express bool // it goes ahead of the other tasks of its class, and gets only a brief turn
+	early   bool // its class goes ahead of the other classes
 }
 
-func newPolicy(s *Scheduler) policy {
-	switch s.order {
+func newPolicy(order Policy, slice time.Duration) policy {
+	switch order {
 	case FIFO:
 		return &ranked{rank: func(history) int64 { return 0 }}
 	case Waitness:
 		return &ranked{rank: runShare}
 	}
-	return &fairShare{slice: s.slice, slots: &s.slots}
+	return &fairShare{slice: slice}
 }
 
 // ranked is a policy that orders tasks by their own history, lowest rank first.
@@ -70,12 +72,13 @@ type ranked struct {
 	tasks queue[*task]
 }
 
-func (p *ranked) push(t *task)              { p.tasks.push(&t.place, p.rank(t.history)) }
-func (p *ranked) remove(t *task)            { p.tasks.remove(&t.place) }
-func (p *ranked) next() (*task, claim)      { return p.tasks.head(), claim{} }
-func (p *ranked) start(t *task)             { p.remove(t) }
-func (p *ranked) stop(*task, time.Duration) {}
-func (p *ranked) reweigh(*Class)            {}
+func (p *ranked) push(t *task)                   { p.tasks.push(&t.place, p.rank(t.history)) }
+func (p *ranked) remove(t *task)                 { p.tasks.remove(&t.place) }
+func (p *ranked) next() (*task, grant)           { return p.tasks.head(), grant{} }
+func (p *ranked) start(t *task, _ time.Duration) { p.remove(t) }
+func (p *ranked) stop(*task, time.Duration)      {}
+func (p *ranked) reweigh(*Class)                 {}
+func (p *ranked) setSlots(int)                   {}
 
 // runShare is one minus the waitness, in fixed point.
 func runShare(h history) int64 {

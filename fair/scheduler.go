@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"math"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tocklib/tock/internal/clock"
-	"github.com/tocklib/tock/internal/courtesy"
+	"github.com/tocklib/tock/internal/cpuyield"
 )
 
 // ErrFull is returned by Do when its class has as many tasks queued as
@@ -20,24 +21,23 @@ var ErrFull = errors.New("fair: queue is full")
 // normally needs only one. It is safe for concurrent use. While idle it has no
 // goroutine and uses no CPU, and it needs no closing.
 type Scheduler struct {
-	config
-	class   *Class // of Scheduler.Do
-	bubbled bool   // made in a synctest bubble
+	config    config
+	class     *Class // of Scheduler.Do
+	fakeClock bool   // made in a synctest bubble
 
 	fillsCPU atomic.Bool // there is a holder for every P; written under mu
-	loan     loan
 	sleepers sleepers
 
+	allocator
+
 	mu       sync.Mutex
-	policy   policy
-	slots    int
 	procs    int           // GOMAXPROCS
 	resized  time.Duration // when slots and procs were last brought up to date
-	holders  []*task       // the running tasks, in no order
-	brief    int           // how many of them have a brief turn
 	watchdog *time.Timer   // nil unless armed
-	ledger   ledger
 }
+
+// resizeInterval is how stale the scheduler's idea of GOMAXPROCS may be.
+const resizeInterval = time.Millisecond
 
 // New returns a scheduler.
 //
@@ -45,8 +45,8 @@ type Scheduler struct {
 // a bubble's boundary, in either direction, Do calls its function unscheduled.
 func New(opts ...Option) *Scheduler {
 	s := &Scheduler{
-		config:  config{slice: defaultSlice, maxQueued: math.MaxInt},
-		bubbled: inBubble(),
+		config:    config{slice: defaultSlice, maxQueued: math.MaxInt},
+		fakeClock: inBubble(),
 	}
 	for _, opt := range opts {
 		if opt == nil {
@@ -54,11 +54,9 @@ func New(opts ...Option) *Scheduler {
 		}
 		opt(&s.config)
 	}
-	now := courtesy.Now()
-	s.policy = newPolicy(s)
-	s.ledger = newLedger(now)
-	s.class = &Class{s: s, weight: 1, ledger: newLedger(now)}
-	s.loan.due.store(never)
+	now := cpuyield.Now()
+	s.init(s.config.order, s.config.slice, now)
+	s.class = newClass(s, "", 1, now)
 	s.sleepers.first.store(never)
 	s.resize(now)
 	return s
@@ -81,7 +79,7 @@ func (s *Scheduler) Do(ctx context.Context, f func(context.Context) error) error
 // Stats returns a snapshot of the scheduler, all classes together.
 func (s *Scheduler) Stats() Stats {
 	s.check()
-	return s.stats(&s.ledger)
+	return s.stats(&s.counters)
 }
 
 func (s *Scheduler) check() {
@@ -90,7 +88,45 @@ func (s *Scheduler) check() {
 	}
 }
 
-// crossed reports whether the caller lives by another clock than the scheduler.
-func (s *Scheduler) crossed() bool { return inBubble() != s.bubbled }
+// lock takes s.mu and returns the time, which therefore never goes back from one
+// holder of the lock to the next.
+func (s *Scheduler) lock() time.Duration {
+	s.mu.Lock()
+	return cpuyield.Now()
+}
+
+// dispatch hands out slots, and brings the timers into line with the result. It is
+// called with s.mu held.
+func (s *Scheduler) dispatch(now time.Duration) {
+	if now-s.resized >= resizeInterval {
+		s.resize(now)
+	}
+	s.fill(now)
+	if s.anyQueued() {
+		s.startWatchdog()
+	} else if len(s.holders) == 0 {
+		s.stopWatchdog()
+	}
+	if fills := len(s.holders) >= s.procs; fills != s.fillsCPU.Load() {
+		s.fillsCPU.Store(fills)
+		s.sleepers.setPolled(fills && !s.fakeClock, now)
+	}
+}
+
+// resize follows GOMAXPROCS.
+func (s *Scheduler) resize(now time.Duration) {
+	s.resized, s.procs = now, runtime.GOMAXPROCS(0)
+	switch {
+	case s.config.fixedSlots > 0:
+		s.setSlots(s.config.fixedSlots)
+	case s.fakeClock:
+		s.setSlots(s.procs)
+	default:
+		s.setSlots(cpuyield.Procs())
+	}
+}
+
+// onOtherClock reports whether the caller lives by another clock than the scheduler.
+func (s *Scheduler) onOtherClock() bool { return inBubble() != s.fakeClock }
 
 func inBubble() bool { return clock.Current() == clock.Fake }

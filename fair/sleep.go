@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tocklib/tock"
-	"github.com/tocklib/tock/internal/courtesy"
+	"github.com/tocklib/tock/internal/cpuyield"
 )
 
 const (
@@ -22,6 +22,9 @@ const (
 	never = time.Duration(math.MaxInt64)
 )
 
+// timers is this package's own wheel, so that the default one counts only the user's.
+var timers = tock.NewWheel()
+
 // Sleep pauses for at least d without holding a slot. If ctx ends first, it
 // returns ctx.Err() at once. If d is not positive, it is [Yield].
 func Sleep(ctx context.Context, d time.Duration) error {
@@ -33,7 +36,7 @@ func Sleep(ctx context.Context, d time.Duration) error {
 		return err
 	}
 	if t == nil || !t.scheduled() || d > longestListedSleep {
-		return Wait(ctx, func() error { return tock.SleepContext(ctx, d) })
+		return Wait(ctx, func() error { return timers.SleepContext(ctx, d) })
 	}
 
 	sleepers := &t.s.sleepers
@@ -64,8 +67,8 @@ type sleeper = entry[chan struct{}]
 // its sleepers would be late though every other P was passing checkpoints. There
 // is one timer, which is punctual when a P may be idle and otherwise a backstop.
 type sleepers struct {
-	first   atomicTime  // the earliest deadline; written under mu
-	watched atomic.Bool // every P has a task on it
+	first  atomicTime  // the earliest deadline; written under mu
+	polled atomic.Bool // every P has a task on it
 
 	_ [64]byte // both are read at every checkpoint
 
@@ -76,7 +79,7 @@ type sleepers struct {
 }
 
 func (s *sleepers) add(e *sleeper, d time.Duration) {
-	now := courtesy.Now()
+	now := cpuyield.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.queue.push(e, int64(now+d))
@@ -88,14 +91,14 @@ func (s *sleepers) remove(e *sleeper) {
 	defer s.mu.Unlock()
 	if s.queue.holds(e) {
 		s.queue.remove(e)
-		s.update(courtesy.Now())
+		s.update(cpuyield.Now())
 	}
 }
 
-// setWatched says whether checkpoints can be relied on.
-func (s *sleepers) setWatched(watched bool, now time.Duration) {
-	s.watched.Store(watched)
-	if !watched {
+// setPolled says whether checkpoints can be relied on.
+func (s *sleepers) setPolled(polled bool, now time.Duration) {
+	s.polled.Store(polled)
+	if !polled {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.update(now)
@@ -115,7 +118,7 @@ func (s *sleepers) fire() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.disarm()
-	s.wake(courtesy.Now())
+	s.wake(cpuyield.Now())
 }
 
 func (s *sleepers) wake(now time.Duration) (woke bool) {
@@ -147,12 +150,12 @@ func (s *sleepers) update(now time.Duration) {
 		s.disarm()
 		return
 	}
-	if s.watched.Load() {
+	if s.polled.Load() {
 		due += backstop
 	}
 	if s.timer == nil || due < s.armed {
 		s.disarm()
-		s.timer, s.armed = tock.AfterFunc(due-now, s.fire), due
+		s.timer, s.armed = timers.AfterFunc(due-now, s.fire), due
 	}
 }
 

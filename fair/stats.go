@@ -12,7 +12,7 @@ import (
 // task that has stalled or is unwinding is in no gauge while it has no slot.
 type Stats struct {
 	Slots   int // of the whole scheduler
-	Running int // tasks that hold a slot; above Slots while one is borrowed
+	Running int // tasks that hold a slot; above Slots for a moment when a task wakes
 	Pending int // tasks queued for a slot, for their first turn or a later one
 	Waiting int // tasks that have given up their slot in Wait or Sleep
 
@@ -51,8 +51,8 @@ const (
 	outcomes
 )
 
-// A ledger is what Stats is made from. It is guarded by Scheduler.mu.
-type ledger struct {
+// counters is what Stats is made from. It is guarded by Scheduler.mu.
+type counters struct {
 	opened, updated time.Duration
 	tasks           [states]int     // now in each state; meaningless for outside
 	spent           [states]float64 // nanoseconds in each state, up to updated
@@ -61,46 +61,46 @@ type ledger struct {
 	lateness        histogram.Counts
 }
 
-func newLedger(now time.Duration) ledger { return ledger{opened: now, updated: now} }
+func newCounters(now time.Duration) counters { return counters{opened: now, updated: now} }
 
-func (l *ledger) update(now time.Duration) {
-	if elapsed := float64(now - l.updated); elapsed > 0 {
+func (c *counters) update(now time.Duration) {
+	if elapsed := float64(now - c.updated); elapsed > 0 {
 		for st := queued; st <= waiting; st++ {
-			l.spent[st] += elapsed * float64(l.tasks[st])
+			c.spent[st] += elapsed * float64(c.tasks[st])
 		}
-		l.updated = now
+		c.updated = now
 	}
 }
 
-func (l *ledger) move(from, to state, now time.Duration) {
-	l.update(now)
-	l.tasks[from]--
-	l.tasks[to]++
+func (c *counters) move(from, to state, now time.Duration) {
+	c.update(now)
+	c.tasks[from]--
+	c.tasks[to]++
 }
 
-// stats reads the ledger of the scheduler or of one of its classes.
-func (s *Scheduler) stats(l *ledger) Stats {
+// stats reads the counters of the scheduler or of one of its classes.
+func (s *Scheduler) stats(c *counters) Stats {
 	now := s.lock()
 	defer s.mu.Unlock()
-	if !s.crossed() {
+	if !s.onOtherClock() {
 		s.dispatch(now) // to follow GOMAXPROCS
-		l.update(now)
+		c.update(now)
 	}
 	const second = float64(time.Second)
 	return Stats{
 		Slots:          s.slots,
-		Running:        l.tasks[running],
-		Pending:        l.tasks[queued],
-		Waiting:        l.tasks[waiting],
-		Done:           l.outcomes[done],
-		Failed:         l.outcomes[failed],
-		Canceled:       l.outcomes[canceled],
-		Refused:        l.outcomes[refused],
-		Stalls:         l.stalls,
-		RunningSeconds: l.spent[running] / second,
-		PendingSeconds: l.spent[queued] / second,
-		WaitingSeconds: l.spent[waiting] / second,
-		Load:           l.spent[running] / float64(max(l.updated-l.opened, 1)),
-		Lateness:       tock.Histogram(l.lateness),
+		Running:        c.tasks[running],
+		Pending:        c.tasks[queued],
+		Waiting:        c.tasks[waiting],
+		Done:           c.outcomes[done],
+		Failed:         c.outcomes[failed],
+		Canceled:       c.outcomes[canceled],
+		Refused:        c.outcomes[refused],
+		Stalls:         c.stalls,
+		RunningSeconds: c.spent[running] / second,
+		PendingSeconds: c.spent[queued] / second,
+		WaitingSeconds: c.spent[waiting] / second,
+		Load:           c.spent[running] / float64(max(c.updated-c.opened, 1)),
+		Lateness:       tock.Histogram(c.lateness),
 	}
 }

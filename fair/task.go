@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tocklib/tock/internal/courtesy"
+	"github.com/tocklib/tock/internal/cpuyield"
 )
 
 const (
@@ -30,11 +30,11 @@ const (
 type state uint8
 
 const (
-	outside state = iota // not yet admitted, or finished
-	queued               // in the policy's queue
-	running              // holding a slot
-	waiting              // inside Wait
-	adrift               // carrying on without a slot: stalled, canceled or panicking
+	outside  state = iota // not yet admitted, or finished
+	queued                // in the policy's queue
+	running               // holding a slot
+	waiting               // inside Wait
+	slotless              // carrying on without a slot: stalled, canceled or panicking
 	states
 )
 
@@ -66,10 +66,11 @@ type task struct {
 	fresh     bool          // it came to the queue from Do
 	woken     bool          // it came to the queue from Wait
 	releasing bool          // a goroutine is on its way to Scheduler.release
-	gate      chan struct{} // closed when it leaves the queue; nil if nobody is parked
-	parked    int           // goroutines at the gate
+	wakeup    chan struct{} // closed when it leaves the queue; nil if nobody is parked
+	parked    int           // goroutines that wait for wakeup
 	holder    int           // its index in Scheduler.holders
 	silence   time.Duration // when the watchdog began to see no Yield
+	grant     grant         // of its latest turn
 	history   history
 	place     entry[*task] // in the policy's queue
 	share     taskShare
@@ -127,7 +128,7 @@ func (t *task) checkpoint(ctx context.Context, now time.Duration) {
 	t.checked.store(now)
 	t.restride(elapsed)
 
-	if elapsed == 0 && t.s.bubbled {
+	if elapsed == 0 && t.s.fakeClock {
 		t.frozen.Add(1)
 	}
 	if t.scheduled() && t.turnOver(now) {
@@ -142,9 +143,9 @@ func (t *task) turnOver(now time.Duration) bool {
 	return max(now-t.began.load(), 0) >= t.turn.load() || t.displaced(now) || t.frozen.Load() >= frozenChecks
 }
 
-// displaced reports whether the task must give way to a borrower.
+// displaced reports whether the task must give way to one that started without a free slot.
 func (t *task) displaced(now time.Duration) bool {
-	return now >= t.s.loan.due.load() && !t.brief.Load()
+	return now >= t.s.overcommit.deadline.load() && !t.brief.Load()
 }
 
 // restride restarts the countdown so that it lasts about checkInterval, given
@@ -168,28 +169,28 @@ func (t *task) resume(now time.Duration) {
 	t.checked.store(now)
 	// Tasks that hand a slot from one to the next never let the P look for
 	// other work, so those too short to reach a Yield must pause here.
-	if t.express.Load() && !courtesy.Overdue(now) {
+	if t.express.Load() && !cpuyield.Overdue(now) {
 		t.paused.store(now)
 		return
 	}
-	if t.paused.load() < now-courtesy.Interval {
-		t.paused.store(now - courtesy.Interval) // the rest was not spent running
+	if t.paused.load() < now-cpuyield.Interval {
+		t.paused.store(now - cpuyield.Interval) // the rest was not spent running
 	}
 	t.pauseIfDue(now)
 }
 
 func (t *task) pauseIfDue(now time.Duration) {
-	if ran := now - t.paused.load(); t.s.sleepers.poll(now) || ran >= courtesy.Interval {
+	if ran := now - t.paused.load(); t.s.sleepers.poll(now) || ran >= cpuyield.Interval {
 		t.pause(now, ran)
 	}
 }
 
 // pause lets the rest of the process run, if it has no other P to run on.
 func (t *task) pause(now, ran time.Duration) {
-	if s := t.s; !s.bubbled && (s.fillsCPU.Load() || courtesy.Saturated(now)) {
+	if s := t.s; !s.fakeClock && (s.fillsCPU.Load() || cpuyield.Saturated(now)) {
 		t.yielding.Add(1)
 		began, before := t.began.load(), now
-		now = courtesy.Pause(now, ran)
+		now = cpuyield.Pause(now, ran)
 		t.yielding.Add(-1)
 		// That time was not the task's. Goroutines that share it and pause together
 		// must take it off only once, or the turn might never end.

@@ -19,15 +19,15 @@ func Wait(ctx context.Context, f func() error) error {
 	return t.wait(ctx, f, mayBlock)
 }
 
-// An outlook is what is known of the function that a task waits for.
-type outlook bool
+// An blockHint is what is known of the function that a task waits for.
+type blockHint bool
 
 const (
-	mayBlock  outlook = false
-	willBlock outlook = true
+	mayBlock  blockHint = false
+	willBlock blockHint = true
 )
 
-func (t *task) wait(ctx context.Context, f func() error, o outlook) error {
+func (t *task) wait(ctx context.Context, f func() error, o blockHint) error {
 	s := t.s
 	s.beginWait(t, o)
 	returned := false
@@ -44,13 +44,13 @@ func (t *task) wait(ctx context.Context, f func() error, o outlook) error {
 // starts a goroutine to release it. The runtime runs that goroutine next on this P,
 // which is just when the task blocks, if it does. A bubble goes without this, so
 // that its order of events does not depend on a race.
-func (s *Scheduler) beginWait(t *task, o outlook) {
+func (s *Scheduler) beginWait(t *task, o blockHint) {
 	now := s.lock()
 	defer s.mu.Unlock()
 	t.waits.Add(1)
 	switch {
 	case t.state == outside || t.state == waiting:
-	case t.state == running && o == mayBlock && s.ledger.tasks[queued] > 0 && !s.bubbled:
+	case t.state == running && o == mayBlock && s.anyQueued() && !s.fakeClock:
 		if !t.releasing {
 			t.releasing = true
 			go s.release(t)
@@ -82,7 +82,7 @@ func (s *Scheduler) endWait(ctx context.Context, t *task, returned bool) {
 			s.acquire(ctx, t, now)
 			return
 		}
-		s.move(t, adrift, now)
+		s.move(t, slotless, now)
 	}
 	s.mu.Unlock()
 	if carryOn {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tocklib/tock/internal/courtesy"
+	"github.com/tocklib/tock/internal/cpuyield"
 )
 
 // The watchdog takes slots back from tasks that have stopped calling Yield. It
@@ -21,46 +21,46 @@ const (
 	watchInterval  = time.Millisecond
 	longestSilence = 50 * time.Millisecond
 
-	// poked is a countdown that sends the next Yield to its checkpoint, and is
+	// probe is a countdown that sends the next Yield to its checkpoint, and is
 	// still there at the next round only if there was none.
-	poked = math.MinInt32 / 2
+	probe = math.MinInt32 / 2
 )
 
-// watch arms the watchdog for one round. It is called with s.mu held.
-func (s *Scheduler) watch() {
+// startWatchdog arms the watchdog for one round. It is called with s.mu held.
+func (s *Scheduler) startWatchdog() {
 	if s.watchdog == nil {
-		s.watchdog = time.AfterFunc(watchInterval, s.patrol)
+		s.watchdog = time.AfterFunc(watchInterval, s.reclaimSlots)
 	}
 }
 
-// unwatch calls off a round that has not begun, so that an idle scheduler leaves
+// stopWatchdog calls off a round that has not begun, so that an idle scheduler leaves
 // no timer: one left in a synctest bubble would never fire. It is called with s.mu
 // held.
-func (s *Scheduler) unwatch() {
+func (s *Scheduler) stopWatchdog() {
 	if s.watchdog != nil && s.watchdog.Stop() {
 		s.watchdog = nil
 	}
 }
 
-func (s *Scheduler) patrol() {
+func (s *Scheduler) reclaimSlots() {
 	now := s.lock()
 	defer s.mu.Unlock()
 	s.watchdog = nil
-	if s.ledger.tasks[queued] == 0 {
+	if !s.anyQueued() {
 		return
 	}
 	if silent := s.silent(now); len(silent) > 0 {
 		blocked := len(silent) // a bubble's clock moves only when all are
-		if !s.bubbled {
-			blocked = len(s.holders) - (courtesy.Active() - 1)
+		if !s.fakeClock {
+			blocked = len(s.holders) - (cpuyield.Active() - 1)
 		}
 		for i, t := range silent {
 			if t.waits.Load() > 0 {
 				s.move(t, waiting, now) // sooner than its release could
 			} else if i < blocked || now-t.silence >= longestSilence {
-				s.move(t, adrift, now)
-				s.ledger.stalls++
-				t.class.ledger.stalls++
+				s.move(t, slotless, now)
+				s.counters.stalls++
+				t.class.counters.stalls++
 			}
 		}
 	}
@@ -72,7 +72,7 @@ func (s *Scheduler) patrol() {
 func (s *Scheduler) silent(now time.Duration) []*task {
 	var silent []*task
 	for _, t := range s.holders {
-		if t.countdown.Swap(poked) == poked && t.yielding.Load() == 0 {
+		if t.countdown.Swap(probe) == probe && t.yielding.Load() == 0 {
 			silent = append(silent, t)
 		} else {
 			t.silence = now

@@ -3,7 +3,7 @@ package fair
 import (
 	"context"
 
-	"github.com/tocklib/tock/internal/courtesy"
+	"github.com/tocklib/tock/internal/cpuyield"
 )
 
 // Yield is a checkpoint. It lets waiting goroutines run, and if the task's turn
@@ -21,7 +21,7 @@ func Yield(ctx context.Context) error {
 		return ctx.Err()
 	}
 	if t.countdown.Add(-1) < 0 {
-		t.checkpoint(ctx, courtesy.Now())
+		t.checkpoint(ctx, cpuyield.Now())
 	}
 	return ctx.Err()
 }

@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	taskLength = 50 * time.Millisecond
-	stepLength = 15 * time.Microsecond // between checkpoints
+	taskLength  = 50 * time.Millisecond
+	stepLength  = 15 * time.Microsecond // between checkpoints
+	sampleEvery = 32                    // steps, of which one is timed
 )
 
 // throughput is the work that was done, out of what all cores could have done. The
@@ -84,8 +85,11 @@ type load struct {
 	allocate bool
 
 	group
-	worked atomic.Int64  // nanoseconds of work done, by CPU tasks once they end
-	took   time.Duration // by run
+	worked    atomic.Int64  // nanoseconds of work done, by CPU tasks once they end
+	took      time.Duration // by run
+	elsewhere time.Duration // CPU time of another process that counts as work
+
+	sampled, samples atomic.Int64 // the length and number of the steps that were timed
 }
 
 // add starts n tasks.
@@ -109,7 +113,11 @@ func (l *load) task(ctx context.Context) error {
 		if !l.deadline.IsZero() && time.Until(l.deadline) <= 0 {
 			break
 		}
-		l.pace.work(stepLength)
+		if steps%sampleEvery == 0 {
+			l.timedStep()
+		} else {
+			l.pace.work(stepLength)
+		}
 		if l.allocate {
 			live[steps%64] = make([]byte, 4<<10)
 		}
@@ -118,6 +126,16 @@ func (l *load) task(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// timedStep does a step of work and notes how long it took, unless it was interrupted.
+func (l *load) timedStep() {
+	start := time.Now()
+	l.pace.work(stepLength)
+	if took := time.Since(start); took > stepLength/2 && took < 2*stepLength {
+		l.sampled.Add(int64(took))
+		l.samples.Add(1)
+	}
 }
 
 // run runs the round's CPU tasks, for at most limit unless that is zero.
@@ -132,10 +150,16 @@ func (l *load) run(r *harness.Round, limit time.Duration) error {
 	return err
 }
 
-// reportThroughput reports the work that has been counted, after run.
+// reportThroughput reports the work that has been counted, after run. The speed of a
+// shared machine drifts by more than contenders differ, so work is valued at the speed
+// that the timed steps showed.
 func (l *load) reportThroughput(r *harness.Round) {
+	worked := float64(l.worked.Load())
+	if n := l.samples.Load(); n > 0 {
+		worked *= float64(l.sampled.Load()) / float64(n) / float64(stepLength)
+	}
 	cores := min(runtime.GOMAXPROCS(0), runtime.NumCPU())
-	r.Report(throughput, 100*float64(l.worked.Load())/float64(l.took)/float64(cores))
+	r.Report(throughput, 100*(worked+float64(l.elsewhere))/float64(l.took)/float64(cores))
 }
 
 func newLoad(run runner) *load { return &load{pace: measurePace(), runner: run, length: taskLength} }

@@ -44,7 +44,7 @@ func ping(r *harness.Round, run runner) error {
 		return err
 	}
 	// The client shares the cores, and pings more often the sooner it is answered.
-	l.worked.Add(int64(clientCPU))
+	l.elsewhere = clientCPU
 	l.reportThroughput(r)
 	return nil
 }

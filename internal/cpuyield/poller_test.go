@@ -1,22 +1,22 @@
 //go:build unix
 
-package courtesy
+package cpuyield
 
 import (
 	"os"
 	"testing"
 )
 
-func TestBellsRingMoreOftenThanAPipeHolds(t *testing.T) {
-	for name, open := range map[string]func() (*bell, error){"default": openBell, "pipe": openPipe} {
-		b, err := open()
+func TestSelfPipeSignalsMoreOftenThanAPipeHolds(t *testing.T) {
+	for name, open := range map[string]func() (*selfPipe, error){"default": openSelfPipe, "pipe": openPipe} {
+		p, err := open()
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer b.close()
+		defer p.close()
 		for i := range 10_000 {
-			if err := b.await(); err != nil {
-				t.Fatalf("%s, ring %d: %v", name, i, err)
+			if err := p.await(); err != nil {
+				t.Fatalf("%s, signal %d: %v", name, i, err)
 			}
 		}
 	}
@@ -24,11 +24,11 @@ func TestBellsRingMoreOftenThanAPipeHolds(t *testing.T) {
 
 func TestPollerRecoversFromHavingNoDescriptor(t *testing.T) {
 	attempts := 0
-	l := lazyBell{open: func() (*bell, error) {
+	l := lazyPoller{open: func() (*selfPipe, error) {
 		if attempts++; attempts == 1 {
 			return nil, os.ErrInvalid
 		}
-		return openBell()
+		return openSelfPipe()
 	}}
 	start := Now()
 	l.poll()
@@ -40,7 +40,7 @@ func TestPollerRecoversFromHavingNoDescriptor(t *testing.T) {
 		t.Fatal("it did not try again")
 	}
 
-	l.bell.close()
+	l.pipe.close()
 	l.poll()
 	if !l.broken.Load() {
 		t.Error("it works with a closed descriptor")

@@ -1,6 +1,6 @@
 //go:build !unix
 
-package courtesy
+package cpuyield
 
 var poller noPoller
 

@@ -1,4 +1,4 @@
-package courtesy
+package cpuyield
 
 import (
 	"testing"
@@ -16,7 +16,7 @@ func TestOneHoldUpIsForgiven(t *testing.T) {
 		{"a burst of goroutines that many pause behind", 50, 2, 40 * ms},
 		{"a stopped process", 8, 8, time.Hour},
 	} {
-		var d debt
+		var d lostTime
 		for range tt.pauses {
 			d.lose(0, tt.length, tt.procs)
 		}
@@ -29,7 +29,7 @@ func TestOneHoldUpIsForgiven(t *testing.T) {
 func TestSteadyLossIsMadeUp(t *testing.T) {
 	const procs = 2
 	var (
-		d        debt
+		d        lostTime
 		now, ran time.Duration
 	)
 	for now < 10*time.Second { // each P goes to a hog for 10 ms at every pause

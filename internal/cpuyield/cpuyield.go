@@ -1,4 +1,4 @@
-// Package courtesy lets a goroutine that computes for long keep the rest of
+// Package cpuyield lets a goroutine that computes for long keep the rest of
 // the process responsive.
 //
 // While every P is busy, the runtime serves others only when it preempts, every
@@ -10,7 +10,7 @@
 //
 // The state here belongs to the process, as the Ps and the poller do. Of the
 // functions, only [Now] and [Overdue] make sense in a synctest bubble.
-package courtesy
+package cpuyield
 
 import (
 	"runtime"
@@ -30,7 +30,7 @@ const (
 
 var (
 	polled atomic.Int64 // when the last poll began
-	owed   debt
+	owed   lostTime
 )
 
 // Now returns the monotonic time since the process began. In a bubble it may be

@@ -1,4 +1,4 @@
-package courtesy
+package cpuyield
 
 import (
 	"os"
@@ -6,11 +6,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func openBell() (*bell, error) {
+func openSelfPipe() (*selfPipe, error) {
 	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
 	if err != nil {
 		return openPipe()
 	}
 	f := os.NewFile(uintptr(fd), "tock-poll")
-	return newBell(f, f)
+	return newSelfPipe(f, f)
 }

@@ -1,4 +1,4 @@
-package courtesy
+package cpuyield
 
 import (
 	"sync"
@@ -18,19 +18,19 @@ const (
 	mostOwed     = 130 * time.Millisecond
 )
 
-// A debt is the time that pauses have lost, on average over the Ps.
-type debt struct {
+// A lostTime is the time that pauses have lost, on average over the Ps.
+type lostTime struct {
 	amount atomic.Int64
 
 	mu      sync.Mutex
 	counted time.Duration // the time before this is in amount already
 }
 
-func (d *debt) outstanding() bool { return d.amount.Load() > 0 }
+func (d *lostTime) outstanding() bool { return d.amount.Load() > 0 }
 
 // lose notes that a goroutine was kept off its P between two times. However many
-// were held up together, the debt grows no faster than time passes.
-func (d *debt) lose(from, to time.Duration, procs int) {
+// were held up together, the lostTime grows no faster than time passes.
+func (d *lostTime) lose(from, to time.Duration, procs int) {
 	lost := min(to-from, longestPause) / time.Duration(procs)
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -43,7 +43,7 @@ func (d *debt) lose(from, to time.Duration, procs int) {
 
 // repay notes that a goroutine has run, and reports whether it should go on
 // without a pause.
-func (d *debt) repay(ran time.Duration, procs int) bool {
+func (d *lostTime) repay(ran time.Duration, procs int) bool {
 	amount := time.Duration(d.amount.Load())
 	// A longer run probably includes time spent preempted.
 	d.amount.Add(-int64(min(min(ran, time.Millisecond)/time.Duration(procs), amount)))

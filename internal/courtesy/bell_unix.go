@@ -1,5 +1,0 @@
-//go:build unix && !linux
-
-package courtesy
-
-func openBell() (*bell, error) { return openPipe() }

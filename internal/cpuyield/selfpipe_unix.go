@@ -1,0 +1,5 @@
+//go:build unix && !linux
+
+package cpuyield
+
+func openSelfPipe() (*selfPipe, error) { return openPipe() }
