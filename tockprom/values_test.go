@@ -64,6 +64,23 @@ func TestTimeoutsMetrics(t *testing.T) {
 	})
 }
 
+func TestLimiterAndSeriesMetrics(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := sched.New(t.Context())
+		limiter := sched.NewLimiter[int](g, sched.Limit{})
+		limiter.Hold(1, time.Hour)
+		times(2, func() { g.Go(0, succeed, limiter.Key(1)) })
+		times(3, func() { g.Go(0, succeed, limiter.Coalesce(1)) })
+		g.Repeat(sched.Every(time.Second), func(ctx context.Context) error { <-ctx.Done(); return nil })
+		pass(61*time.Second + time.Second/2)
+		expect(t, scrape(t, NewGroupCollector(g, "a")), map[string]float64{
+			`tock_group_held_tasks{name="a"}`:         2,
+			`tock_group_coalesced_total{name="a"}`:    3,
+			`tock_group_skipped_runs_total{name="a"}`: 60,
+		})
+	})
+}
+
 func TestGroupMetrics(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := sched.New(t.Context(), sched.WithMaxPending(7), sched.WithErrorHandler(func(error) {}))
