@@ -15,6 +15,19 @@
 // @hourly, @daily, @midnight, @weekly, @monthly, @yearly, @annually or
 // "@every 90m". It may begin with a time zone: "CRON_TZ=Asia/Tokyo @daily".
 //
+// # Dialects
+//
+// Other schedulers read the same text in other ways. A spec that was written for
+// one of them keeps its meaning if it begins with that dialect:
+//
+//	crontab: 0 22 */2 * 1-5      five fields; if a day field begins with *, both must match
+//	spring: 0 0 8 1-7 * SAT      seconds first; both day fields must match
+//	quartz: 0 15 10 ? * 6L 2030  seconds first and an optional year; Sunday is 1
+//	aws: 0 12 * * ? *            minutes first and the year last; Sunday is 1
+//
+// AWS's "cron(0 12 * * ? *)" and "rate(5 minutes)" need no prefix. Without a
+// dialect, a spec that can only be another's is refused with the prefix to use.
+//
 // # Daylight saving
 //
 // A spec with a fixed time, such as "30 2 * * *", runs once, when the clock
@@ -25,115 +38,25 @@
 package cron
 
 import (
-	"errors"
-	"fmt"
-	"strings"
 	"time"
 
+	"github.com/tocklib/tock/internal/cronspec"
 	"github.com/tocklib/tock/sched"
 )
 
-// maxSpec is the length of the longest spec, in bytes.
-const maxSpec = 1000
-
 // Parse returns the schedule that spec describes, on the clock of loc. A nil
-// loc is UTC, and a zone in the spec overrides loc. Case and extra white space
-// make no difference. A spec that is malformed, longer than 1,000 bytes, or
-// can never fire gets an error that says why.
+// loc is UTC, and a zone in the spec overrides loc. Case, extra white space,
+// quotes and a trailing "# comment" make no difference. A spec that is
+// malformed, is longer than 1,000 bytes, or names a day that never comes gets an
+// error that says why.
 //
 // The schedule is safe for concurrent use. Its times are in its own zone and
-// have no monotonic reading, so a series keeps to the wall clock.
+// have no monotonic reading, so a series keeps to the wall clock. If the spec
+// names years, the schedule ends with the last of them, even if that has passed.
 //
-// "@every d" fires at the multiples of d, as [time.Time.Truncate] counts them,
-// so every process agrees on its instants and a restart does not put them off.
-// To count from now instead, use [sched.Every].
+// "@every d" and "rate(...)" fire at the multiples of their period, as
+// [time.Time.Truncate] counts them, so every process agrees on the instants and
+// a restart does not put them off. To count from now instead, use [sched.Every].
 func Parse(spec string, loc *time.Location) (sched.Schedule, error) {
-	if len(spec) > maxSpec {
-		return nil, fmt.Errorf("cron: spec %.20q... is too long: %d bytes, and the limit is %d", spec, len(spec), maxSpec)
-	}
-	if loc == nil {
-		loc = time.UTC
-	}
-	s, err := parse(strings.Fields(spec), loc)
-	if err != nil {
-		return nil, fmt.Errorf("cron: spec %q: %w", spec, err)
-	}
-	return s, nil
-}
-
-func parse(words []string, loc *time.Location) (sched.Schedule, error) {
-	if len(words) > 0 {
-		key, name, ok := strings.Cut(words[0], "=")
-		if ok && (strings.EqualFold(key, "CRON_TZ") || strings.EqualFold(key, "TZ")) {
-			var err error
-			if loc, err = loadZone(name); err != nil {
-				return nil, err
-			}
-			words = words[1:]
-		}
-	}
-	for i, w := range words {
-		words[i] = strings.ToLower(w)
-	}
-	if len(words) == 0 || !strings.HasPrefix(words[0], "@") {
-		return parseFields(words, loc)
-	}
-
-	name, args := words[0], words[1:]
-	if name == "@every" {
-		return parseEvery(args, loc)
-	}
-	spec, ok := descriptors[name]
-	switch {
-	case !ok:
-		return nil, fmt.Errorf("unknown descriptor %q: want @hourly, @daily, @weekly, @monthly, @yearly or @every", name)
-	case len(args) > 0:
-		return nil, fmt.Errorf("unexpected %q after %s", args[0], name)
-	}
-	return parseFields(strings.Fields(spec), loc)
-}
-
-var descriptors = map[string]string{
-	"@hourly":   "0 * * * *",
-	"@daily":    "0 0 * * *",
-	"@midnight": "0 0 * * *",
-	"@weekly":   "0 0 * * 0",
-	"@monthly":  "0 0 1 * *",
-	"@yearly":   "0 0 1 1 *",
-	"@annually": "0 0 1 1 *",
-}
-
-func parseEvery(args []string, loc *time.Location) (sched.Schedule, error) {
-	if len(args) != 1 {
-		return nil, errors.New("@every takes one duration, such as 1h30m")
-	}
-	d, err := time.ParseDuration(args[0])
-	if err != nil {
-		return nil, fmt.Errorf("@every: %w", err)
-	}
-	// A finer instant would not survive being stored in a database.
-	if d <= 0 || d%time.Millisecond != 0 {
-		return nil, fmt.Errorf("@every: %v is not a positive, whole number of milliseconds", d)
-	}
-	return multiples{d, loc}, nil
-}
-
-// loadZone is [time.LoadLocation], but it also tries the two ways in which
-// zone names are commonly capitalized: America/New_York and UTC.
-func loadZone(name string) (*time.Location, error) {
-	name = strings.Trim(name, `"'`)
-	if name == "" {
-		return nil, errors.New("time zone: no name after the equals sign")
-	}
-	loc, err := time.LoadLocation(name)
-	if err == nil {
-		return loc, nil
-	}
-	title := strings.Title(strings.ReplaceAll(strings.ToLower(name), "_", " ")) //nolint:staticcheck // Its fault is with Unicode; zone names are ASCII.
-	for _, other := range []string{strings.ReplaceAll(title, " ", "_"), strings.ToUpper(name)} {
-		if loc, err := time.LoadLocation(other); err == nil {
-			return loc, nil
-		}
-	}
-	return nil, fmt.Errorf("time zone %q: %w", name, err)
+	return cronspec.Parse(spec, loc)
 }

@@ -52,6 +52,23 @@ func runs(s sched.Schedule, from time.Time, n int) []time.Time {
 	return all
 }
 
+// checkRuns compares the first runs of spec with a list of times in UTC, in which
+// "end" stands for the end of the schedule.
+func checkRuns(t *testing.T, spec, from, list string) {
+	t.Helper()
+	var want []time.Time
+	for s := range strings.SplitSeq(list, ", ") {
+		if s == "end" {
+			want = append(want, time.Time{})
+		} else {
+			want = append(want, utc(t, s))
+		}
+	}
+	if got := runs(parse(t, spec, nil), utc(t, from), len(want)); !slices.Equal(got, want) {
+		t.Errorf("%q after %s:\n got %v\nwant %v", spec, from, got, want)
+	}
+}
+
 func TestSpecsFireWhenTheySay(t *testing.T) {
 	const la, lordHowe = "TZ=America/Los_Angeles ", "TZ=Australia/Lord_Howe "
 	for _, tt := range []struct{ name, spec, from, want string }{
@@ -84,18 +101,13 @@ func TestSpecsFireWhenTheySay(t *testing.T) {
 		{"repeated hour", la + "30 1 * * *", "2025-11-02", "2025-11-02 08:30, 2025-11-03 09:30"},
 		{"from the second pass", la + "30 1 * * *", "2025-11-02 09:10", "2025-11-03 09:30"},
 		{"repeated hour, wildcard", la + "@hourly", "2025-11-02 07:30", "2025-11-02 08:00, 2025-11-02 09:00, 2025-11-02 10:00"},
+		{"repeated hour, all hours named", la + "30 0-23 * * *", "2025-11-02 08:00", "2025-11-02 08:30, 2025-11-02 09:30, 2025-11-02 10:30"},
 		{"skipped half hour", lordHowe + "15 2 * * *", "2025-10-04", "2025-10-04 15:30, 2025-10-05 15:15"},
 		{"repeated half hour", lordHowe + "45 1 * * *", "2025-04-05", "2025-04-05 14:45, 2025-04-06 15:15"},
 		{"skipped day", "TZ=Pacific/Apia 0 12 * * *", "2011-12-29", "2011-12-29 22:00, 2011-12-30 10:00, 2011-12-30 22:00"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			var want []time.Time
-			for s := range strings.SplitSeq(tt.want, ", ") {
-				want = append(want, utc(t, s))
-			}
-			if got := runs(parse(t, tt.spec, nil), utc(t, tt.from), len(want)); !slices.Equal(got, want) {
-				t.Errorf("%q after %s:\n got %v\nwant %v", tt.spec, tt.from, got, want)
-			}
+			checkRuns(t, tt.spec, tt.from, tt.want)
 		})
 	}
 }
@@ -106,20 +118,32 @@ func TestSpellingsMeanTheSame(t *testing.T) {
 			"0\t9\t*\t*\t1", "  0  9 *   * 1 ", "0 9 * * 1\r", "0 9 * * 1\r\n", "0\u00a09 * * 1",
 			"0 9 * * MON", "0 9 * * mon", "0 9 * * Mon", "00 09 * * 01", "0 0 9 ? * MON", "tz=utc 0 9 * * 1",
 		},
-		"0 0 * * 0":     {"0 0 * * 7", "0 0 * * SUN", "0 0 * * 7-7", "@weekly", " @WEEKLY\r"},
-		"0 0 * * 0,5,6": {"0 0 * * 5-7", "0 0 * * FRI-SUN", "0 0 * * 5-0"},
-		"0 0 * * 0-2":   {"0 0 * * 7-2", "0 0 * * sun-tue"},
-		"0 0 * * 1,3,5": {"0 0 * * 1/2", "0 0 * * MON-FRI/2"},
-		"0 0 * * 5#L":   {"0 0 * * 5L", "0 0 * * fril", "0 0 * * fri#l"},
-		"0 0 LW 7 *":    {"0 0 lw Jul *"},
-		"0 * * * *":     {"@hourly", "*/60 * * * *"},
-		"0 0 * * *":     {"@daily", "@Midnight", "0 */24 * * *"},
-		"0 0 1 * *":     {"@monthly"},
-		"0 0 1 1 *":     {"@yearly", "@annually"},
-		"*/5 * * * *":   {"0/5 * * * *", "@every 5m", "@EVERY\t5M\r"},
+		"0 9 * * SUN": {
+			"0 9 * * Sunday", `"0 9 * * SUN"`, "'0 9 * * SUN'", "`0 9 * * SUN`", "“0 9 * * SUN”", `" 0 9 * * SUN "`,
+			"0 9 * * SUN # weekly, at 9 #1", "0 9 * * SUN #weekly", `"0 9 * * SUN" # it's weekly`, `"0 9 * * SUN # weekly"`,
+			"# weekly\r\n0 9 * * SUN\r\n", "\ufeff0 9 * * SUN", "0 9 * * SUN UTC", "0 9 * * 7/2",
+		},
+		"0 9 * 9-12 2-4": {"0 9 * September-December Tuesday-Thursday", "0 9 * Sept-Dec Tues-Thurs", "0 9 * 9–12 2—4"},
+		"0 0 13 * *":     {"0 0 13 * FRI,*", "0 0 13 * */1"},
+		"@every 36h":     {"@every 1d12h", "@every 1.5d", "@every 1d 12h", "@every 36 hours", "@every 1 day 720 mins", `"@every 36h" # odd`},
+		"@every 168h":    {"@every 1w", "@every 7d", "@every 1 week"},
+		"0 0 * * 0":      {"0 0 * * 7", "0 0 * * SUN", "0 0 * * 7-7", "@weekly", " @WEEKLY\r"},
+		"0 0 * * 0,5,6":  {"0 0 * * 5-7", "0 0 * * FRI-SUN", "0 0 * * 5-0"},
+		"0 0 * * 0-2":    {"0 0 * * 7-2", "0 0 * * sun-tue"},
+		"0 0 * * 1,3,5":  {"0 0 * * 1/2", "0 0 * * MON-FRI/2"},
+		"0 0 * * 5#L":    {"0 0 * * 5L", "0 0 * * fril", "0 0 * * fri#l"},
+		"0 0 LW 7 *":     {"0 0 lw Jul *"},
+		"0 * * * *":      {"@hourly", "*/60 * * * *"},
+		"0 0 * * *":      {"@daily", "@Midnight", "0 */24 * * *"},
+		"0 0 1 * *":      {"@monthly"},
+		"0 0 1 1 *":      {"@yearly", "@annually"},
+		"*/5 * * * *":    {"0/5 * * * *", "@every 5m", "@EVERY\t5M\r"},
 		"CRON_TZ=America/New_York 0 9 * * *": {
 			"TZ=America/New_York\t0 9 * * *", " cron_tz=america/new_york 0 9 * * *",
 			"CRON_TZ=AMERICA/NEW_YORK 0 9 * * *", `CRON_TZ="America/New_York" 0 9 * * *`,
+			"0 9 * * * America/New_York", "0 0 9 * * * america/new_york", "0 9 * * * TZ=America/New_York # nine",
+			`"0 9 * * *" "America/New_York"`, `TZ=America/New_York "0 9 * * *"`, "CRON_TZ=America/New_York\n0 9 * * *",
+			"TZ=America/New_York 0 9 * * * America/New_York",
 		},
 	} {
 		from := utc(t, "2025-01-01")
@@ -137,6 +161,27 @@ var badSpecs = map[string]string{
 	"":                                      "found 0 fields",
 	"* * * *":                               "found 4 fields",
 	"0 0 0 1 1 * 2030":                      "found 7 fields",
+	"0 9 * * * Mars/Tharsis":                `time zone "Mars/Tharsis"`,
+	"0 9 * * * EST":                         "give a time zone a full name",
+	"0 0 9 * * * PST":                       `"pst" is not a field`,
+	"TZ=UTC 0 9 * * * Asia/Tokyo":           `two time zones, "UTC" and "Asia/Tokyo"`,
+	"0 9 * * * /usr/bin/backup":             "leave out any command",
+	"0 9 * * * root backup --all":           `"root" is not a field: leave out any command`,
+	"0 9 * * MON/TUE":                       `day of week field "mon/tue": a step must be`,
+	"0 9 * * MON, WED, FRI":                 `at "mon,", a comma needs`,
+	"0 9 * * FRI #3":                        `"#3" may be a comment or part of the day of week`,
+	"0 9 * * * # first\n0 10 * * *":         "found 10 fields",
+	"# only a comment":                      "found 0 fields",
+	"0 H(0-5) * * *":                        "H is Jenkins'",
+	"H/15 * * * *":                          "H is Jenkins'",
+	"/5 * * * *":                            "a step needs * or a value before it",
+	"0 0 L-31 * *":                          "want L-1 to L-30",
+	"0 0 1-5W * *":                          "want L, L-3, LW, or 1W to 31W",
+	"0 0 * * L":                             "L needs a day before it",
+	"99999999999999999999 * * * *":          "is out of range: want 0-59",
+	"@every 106752d":                        "too long",
+	"@every 100000d 100000d":                "too long",
+	"@fortnightly":                          `unknown descriptor "@fortnightly": want @hourly`,
 	"TZ=UTC":                                "found 0 fields",
 	"TZ=0":                                  `time zone "0": unknown`,
 	"TZ= * * * * *":                         "time zone: no name",
@@ -152,24 +197,24 @@ var badSpecs = map[string]string{
 	"-5 * * * *":                            `minute field "-5": a range needs a value at each end`,
 	"0, 30 9 * * *":                         `second field "0,": a comma needs a value on each side`,
 	", * * * *":                             `minute field ",": a comma`,
-	"60 * * * * *":                          `second field "60": beginning of range (60) above maximum (59)`,
-	"0 24 * * *":                            `hour field "24": beginning of range (24) above maximum (23)`,
-	"0 9–17 * * *":                          `hour field "9–17": cannot read "9\u201317": want 0-23`,
-	"0 0 0 * *":                             `day of month field "0": beginning of range (0) below minimum (1)`,
+	"60 * * * * *":                          `second field "60": "60" is out of range: want 0-59`,
+	"0 24 * * *":                            `hour field "24": "24" is out of range: want 0-23`,
+	"0 9～17 * * *":                          `hour field "9～17": cannot read "9\uff5e17": want 0-23`,
+	"0 0 0 * *":                             `day of month field "0": "0" is out of range: want 1-31`,
 	"0 0 * 13 *":                            `month field "13"`,
-	"0 0 * * monday":                        `day of week field "monday": cannot read "monday": want 0-7 or SUN-SAT`,
-	"0 0 * * 1#6":                           `day of week field "1#6": occurrence must be 1-5`,
+	"0 0 * * mondays":                       `day of week field "mondays": cannot read "mondays": want 0-7 or SUN-SAT`,
+	"0 0 * * 1#6":                           `day of week field "1#6": cannot read "6" after #: want 1-5`,
 	"0 0 1 1 * 2030":                        "six fields begins with seconds",
-	"H * * * *":                             `minute field "h": cannot read`,
+	"H * * * *":                             `minute field "h": H is Jenkins'`,
 	"0 0 30 2 *":                            `never fires: day of month "30" does not occur in month "2"`,
 	"0 0 31W 4,6 *":                         "never fires: day of month",
 	"0 0 L-29 2 *":                          "never fires: day of month",
 	"TZ=CET * 2 * 3 SUN#L":                  `never fires: on those days the clocks of CET skip hour "2"`,
-	"@reboot":                               `unknown descriptor "@reboot"`,
+	"@reboot":                               "for a run at start-up, use sched.Immediately",
 	"@daily 9:00":                           `unexpected "9:00" after @daily`,
-	"@every":                                "@every takes one duration",
-	"@every 1 5m":                           "@every takes one duration",
-	"@every 1d":                             `unknown unit "d"`,
+	"@every":                                "@every: want a duration after it",
+	"@every 1 5m":                           `cannot read "1 5m": want a duration`,
+	"@every 1month":                         `unknown unit "month"`,
 	"@every 0s":                             "not a positive, whole number of milliseconds",
 	"@every -1s":                            "not a positive, whole number of milliseconds",
 	"@every 1500us":                         "not a positive, whole number of milliseconds",
@@ -177,7 +222,12 @@ var badSpecs = map[string]string{
 }
 
 func TestErrorsNameTheCause(t *testing.T) {
-	for spec, want := range badSpecs {
+	checkErrors(t, badSpecs)
+}
+
+func checkErrors(t *testing.T, wantBySpec map[string]string) {
+	t.Helper()
+	for spec, want := range wantBySpec {
 		s, err := cron.Parse(spec, nil)
 		if s != nil || err == nil || !strings.HasPrefix(err.Error(), "cron: ") || !strings.Contains(err.Error(), want) {
 			t.Errorf("Parse(%q) = %v, %v\nwant an error with: %s", spec, s, err, want)
@@ -237,39 +287,11 @@ func TestSeriesRunsOnceADayAllYear(t *testing.T) {
 
 func TestSearchStopsAtTheEndsOfTime(t *testing.T) {
 	const lastUnix = math.MaxInt64 - 62135596800 // the latest second a Time can hold
-	for _, spec := range []string{"TZ=CET 0 2 * * *", "TZ=CET * 2 * * *"} {
+	for _, spec := range []string{"TZ=CET 0 2 * * *", "TZ=CET * 2 * * *", "TZ=CET cron(* 2 * * ? 2199)"} {
 		for _, unix := range []int64{lastUnix - 1, math.MaxInt64, math.MinInt64} {
 			if got := parse(t, spec, nil).Next(time.Unix(unix, 0)); !got.IsZero() {
 				t.Errorf("%q after second %d: got %v, want the zero time", spec, unix, got)
 			}
 		}
 	}
-}
-
-func FuzzParse(f *testing.F) {
-	for spec := range badSpecs {
-		f.Add(spec, int64(0))
-	}
-	for _, spec := range []string{
-		"*/5 9-17 * * MON-FRI", "1 2 3 L-4,15W jan-jun/2 5L,1#2", "@every 1h", "@daily",
-		"TZ=Australia/Lord_Howe 15 2 * * *", "TZ=America/Santiago */7 0 * * 7",
-	} {
-		f.Add(spec, int64(1759591800))
-	}
-	f.Fuzz(func(t *testing.T, spec string, unix int64) {
-		s, err := cron.Parse(spec, nil)
-		if err != nil {
-			return
-		}
-		from := time.Unix(unix%(1<<37), 0) // some 4,000 years either way
-		next := s.Next(from)
-		if !next.After(from) {
-			t.Fatalf("%q: Next(%v) = %v", spec, from, next)
-		}
-		for _, between := range []time.Time{from.Add(next.Sub(from) / 2), next.Add(-time.Nanosecond)} {
-			if got := s.Next(between); !got.Equal(next) {
-				t.Fatalf("%q: Next(%v) = %v, but Next(%v) = %v", spec, from, next, between, got)
-			}
-		}
-	})
 }

@@ -40,3 +40,23 @@ func ExampleParse_impossible() {
 	fmt.Println(err)
 	// Output: cron: spec "0 0 30 2 *": never fires: day of month "30" does not occur in month "2"
 }
+
+// The same fields mean other days to other schedulers.
+func ExampleParse_dialects() {
+	sunday := time.Date(2025, time.March, 9, 0, 0, 0, 0, time.UTC)
+	for _, spec := range []string{
+		"spring: 0 0 9 ? * 2",
+		"quartz: 0 0 9 ? * 2",
+		"cron(0 9 ? * 6L 2030)",
+	} {
+		s, err := cron.Parse(spec, nil)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Println(s.Next(sunday).Format("Mon 2 Jan 2006 15:04"))
+	}
+	// Output:
+	// Tue 11 Mar 2025 09:00
+	// Mon 10 Mar 2025 09:00
+	// Fri 25 Jan 2030 09:00
+}

@@ -1,157 +1,152 @@
-package cron
+package cronspec
 
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	gocron "github.com/netresearch/go-cron"
-
-	"github.com/tocklib/tock/sched"
 )
 
-// The positions of the fields in a spec that has all six.
+// A position is one of the fields that a spec can have.
+type position int
+
 const (
-	second = iota
+	second position = iota
 	minute
 	hour
 	dayOfMonth
 	month
 	dayOfWeek
+	year
 	numFields
 )
 
-// A field is what checks and error messages need to know about one position.
-type field struct {
-	name   string
-	values string   // what it takes, in words
-	min    int      // its first value
-	count  int      // how many values it goes through
-	names  []string // of its values, from min
-}
+// errLooksLikeAWS is for the only specs that an earlier version accepted and
+// this one does not. That version took their minutes for seconds.
+var errLooksLikeAWS = errors.New(`six fields with ? as the third or fifth are how AWS writes a spec, with minutes first: ` +
+	`begin it with "aws:", or write * for the ? if seconds come first`)
 
-var fields = [numFields]field{
-	second:     {name: "second", values: "0-59", count: 60},
-	minute:     {name: "minute", values: "0-59", count: 60},
-	hour:       {name: "hour", values: "0-23", count: 24},
-	dayOfMonth: {name: "day of month", values: "1-31", min: 1, count: 31},
-	month: {name: "month", values: "1-12 or JAN-DEC", min: 1, count: 12,
-		names: []string{"jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"}},
-	dayOfWeek: {name: "day of week", values: "0-7 or SUN-SAT", count: 7,
-		names: []string{"sun", "mon", "tue", "wed", "thu", "fri", "sat"}},
-}
-
-// parseCalendar has go-cron parse six fields. The result is only ever asked
-// about UTC: time zones are the business of [fixedTime] and [wildcard].
-func parseCalendar(words []string) (sched.Schedule, error) {
-	const options = gocron.Second | gocron.Minute | gocron.Hour | gocron.Dom | gocron.Month | gocron.Dow |
-		gocron.Extended | gocron.DowOrDom | gocron.LenientSteps | gocron.DowStepToSaturday
-	return gocron.MustNewParser(options).WithMaxSearchYears(searchYears).Parse("TZ=UTC " + strings.Join(words, " "))
-}
-
-// parseFields parses five or six lower-case fields.
-func parseFields(words []string, loc *time.Location) (sched.Schedule, error) {
-	hint := ""
-	switch len(words) {
-	case numFields - 1:
-		words = slices.Insert(words, second, "0")
-	case numFields:
-		hint = " (a spec of six fields begins with seconds)"
-	default:
-		return nil, fmt.Errorf("found %d fields, want 5 (minute, hour, day of month, month, day of week) or 6 (seconds first)", len(words))
+// parseFields parses the lower-case fields of a spec.
+func (d *dialect) parseFields(words []string, loc *time.Location) (Schedule, error) {
+	texts, err := d.arrange(words)
+	if err != nil {
+		return nil, err
 	}
-	for pos, word := range words {
-		items := strings.Split(word, ",")
-		for i, item := range items {
-			// go-cron knows 5L, the last Friday, as 5#L.
-			if day, ok := strings.CutSuffix(item, "l"); ok && pos == dayOfWeek {
-				if _, ok := fields[pos].value(day); ok {
-					items[i] = day + "#l"
-				}
-			}
-			if err := checkItem(pos, items[i]); err != nil {
-				return nil, fmt.Errorf("%s field %q: %w%s", fields[pos].name, word, err, hint)
-			}
+	var sets [numFields]set
+	for pos := range numFields {
+		sets[pos], err = d.field(pos).parse(texts[pos])
+		if err != nil {
+			return nil, fmt.Errorf("%s field %q: %w", fields[pos].name, texts[pos], err)
 		}
-		words[pos] = strings.Join(items, ",")
 	}
-	calendar, err := parseCalendar(words)
+	either, err := d.eitherDay(texts, sets)
 	if err != nil {
 		return nil, err
 	}
 
-	now := time.Now()
-	if calendar.Next(now.UTC()).IsZero() {
-		return nil, fmt.Errorf("never fires: day of month %q does not occur in month %q", words[dayOfMonth], words[month])
+	// go-cron finds the next reading. It is only ever asked about UTC: time zones
+	// are the business of [fixedTime] and [wildcard].
+	var calendar Schedule = &gocron.SpecSchedule{
+		Second: sets[second].bits(), Minute: sets[minute].bits(), Hour: sets[hour].bits(),
+		Dom: sets[dayOfMonth].bits(), DomConstraints: sets[dayOfMonth].monthDays,
+		Month: sets[month].bits(),
+		Dow:   sets[dayOfWeek].bits(), DowConstraints: sets[dayOfWeek].weekdays,
+		DowOrDom: either, Location: time.UTC, MaxSearchYears: searchYears,
 	}
-	if !isStar(words[minute]) && !isStar(words[hour]) && !namesEveryHour(calendar) {
+	from := time.Now().UTC()
+	if calendar.Next(from).IsZero() {
+		return nil, neverFires(texts, sets, "")
+	}
+	if !sets[year].hasStar {
+		// Years that have passed count too, or a program would one day fail to start.
+		from = time.Date(fields[year].min-1, time.January, 1, 0, 0, 0, 0, time.UTC)
+		calendar = inYears{calendar, sets[year].values}
+		if calendar.Next(from).IsZero() {
+			return nil, neverFires(texts, sets, fmt.Sprintf(" of year %q", texts[year]))
+		}
+	}
+
+	allHours := len(sets[hour].values) == 24 && !d.allHoursAreFixed
+	if !beginsWithStar(texts[minute]) && !beginsWithStar(texts[hour]) && !allHours {
 		return fixedTime{calendar, loc}, nil
 	}
 	s := wildcard{calendar, loc}
-	if s.Next(now).IsZero() {
-		return nil, fmt.Errorf("never fires: on those days the clocks of %v skip hour %q", loc, words[hour])
+	if s.Next(from).IsZero() {
+		return nil, fmt.Errorf("never fires: on those days the clocks of %v skip hour %q", loc, texts[hour])
 	}
 	return s, nil
 }
 
-// isStar reports whether s begins with a star, or with its synonym.
-func isStar(s string) bool {
-	return strings.HasPrefix(s, "*") || strings.HasPrefix(s, "?")
+// arrange returns the text of every field, by position.
+func (d *dialect) arrange(words []string) (texts [numFields]string, err error) {
+	i := slices.IndexFunc(d.layouts, func(layout []position) bool { return len(layout) == len(words) })
+	if i < 0 {
+		return texts, fmt.Errorf("found %d fields, want %s%s", len(words), d.layoutsText, causeOfExtraFields(words))
+	}
+	if d.question == questionUnlessLikeAWS && len(words) == 6 && (words[2] == "?" || words[4] == "?") {
+		return texts, errLooksLikeAWS
+	}
+	texts[second], texts[year] = "0", "*"
+	for k, pos := range d.layouts[i] {
+		texts[pos] = words[k]
+	}
+	return texts, nil
 }
 
-func namesEveryHour(calendar sched.Schedule) bool {
-	const all = 1<<24 - 1
-	s, ok := calendar.(*gocron.SpecSchedule)
-	return ok && s.Hour&all == all
-}
+// notAField matches a path, or a word that is too long for L or W.
+var notAField = regexp.MustCompile(`^(\.?/[a-z]|[a-z]{2})`)
 
-// checkItem checks one item of the list in the field at pos. go-cron's errors
-// do not name the field, so it is shown the item among stars. It also lets some
-// likely mistakes pass, which are refused here.
-func checkItem(pos int, item string) error {
-	f := fields[pos]
-	if item == "" {
-		return errors.New("a comma needs a value on each side, with no space")
-	}
-	span, stepText, hasStep := strings.Cut(item, "/")
-	step, err := strconv.Atoi(stepText)
-	switch {
-	case hasStep && (err != nil || step <= 0):
-		return errors.New("a step must be a positive number")
-	case step > f.count:
-		return fmt.Errorf("step %d is longer than the field, which starts again after %d: use @every", step, f.count)
-	}
-	from, to, isRange := strings.Cut(span, "-")
-	if isRange && (from == "" || to == "" || isStar(from)) {
-		return fmt.Errorf("a range needs a value at each end: want %s", f.values)
-	}
-
-	alone := slices.Repeat([]string{"*"}, numFields)
-	alone[pos] = item
-	if _, err := parseCalendar(alone); err != nil {
-		if bad, ok := errors.AsType[*strconv.NumError](err); ok {
-			return fmt.Errorf("cannot read %+q: want %s", bad.Num, f.values)
+// causeOfExtraFields names a likely cause of too many words, if it sees one.
+func causeOfExtraFields(words []string) string {
+	for i, w := range words {
+		if strings.HasPrefix(w, ",") || strings.HasSuffix(w, ",") {
+			return fmt.Sprintf("; at %q, %v", w, errComma)
 		}
-		return err
+		if i >= len(fiveFields) && isStrayWord(w) {
+			return fmt.Sprintf("; %q is not a field: %s", w, strayWordAdvice)
+		}
 	}
-
-	lo, loOK := f.value(from)
-	hi, hiOK := f.value(to)
-	sunday := pos == dayOfWeek && (lo == 7 || hi == 0) // which begins the week and ends it
-	if loOK && hiOK && lo > hi && !sunday {
-		return fmt.Errorf("range %s runs backwards: to wrap around, write %s-%d,%d-%s", span, from, f.min+f.count-1, f.min, to)
-	}
-	return nil
+	return ""
 }
 
-// value returns the number that s is or names.
-func (f field) value(s string) (int, bool) {
-	if i := slices.Index(f.names, s); i >= 0 {
-		return f.min + i, true
-	}
-	n, err := strconv.Atoi(s)
-	return n, err == nil
+const strayWordAdvice = "leave out any command, and give a time zone a full name such as America/New_York"
+
+// isStrayWord reports whether a word after the fifth cannot be meant as a field.
+func isStrayWord(w string) bool {
+	_, isWeekday := fields[dayOfWeek].named(w[:min(len(w), 3)])
+	return notAField.MatchString(w) && !isWeekday
 }
+
+// eitherDay reports whether a day counts if only one of the day fields matches.
+func (d *dialect) eitherDay(texts [numFields]string, sets [numFields]set) (bool, error) {
+	switch d.days {
+	case eitherUnlessStarItem:
+		return !sets[dayOfMonth].hasStar && !sets[dayOfWeek].hasStar, nil
+	case eitherUnlessLeadingStar:
+		return !beginsWithStar(texts[dayOfMonth]) && !beginsWithStar(texts[dayOfWeek]), nil
+	case oneIsQuestionMark:
+		if (texts[dayOfMonth] == "?") == (texts[dayOfWeek] == "?") {
+			return false, fmt.Errorf("day of month field %q and day of week field %q: %s wants ? in exactly one of them",
+				texts[dayOfMonth], texts[dayOfWeek], d.origin)
+		}
+	}
+	return false, nil
+}
+
+// neverFires returns the error for days that do not occur.
+func neverFires(texts [numFields]string, sets [numFields]set, inYear string) error {
+	var days []string
+	for _, pos := range []position{dayOfMonth, dayOfWeek} {
+		if !sets[pos].hasStar {
+			days = append(days, fmt.Sprintf("%s %q", fields[pos].name, texts[pos]))
+		}
+	}
+	return fmt.Errorf("never fires: %s does not occur in month %q%s", strings.Join(days, " with "), texts[month], inYear)
+}
+
+// beginsWithStar reports whether s begins with a star, or with what stands for one.
+func beginsWithStar(s string) bool { return strings.IndexAny(s, "*?/") == 0 }

@@ -1,9 +1,8 @@
-package cron
+package cronspec
 
 import (
+	"slices"
 	"time"
-
-	"github.com/tocklib/tock/sched"
 )
 
 // This file tells two kinds of time apart. An instant is the same all over
@@ -19,7 +18,7 @@ const searchYears = 41
 // fixedTime fires when the clock first reaches or passes a reading of its
 // calendar.
 type fixedTime struct {
-	calendar sched.Schedule
+	calendar Schedule
 	loc      *time.Location
 }
 
@@ -45,23 +44,51 @@ func (s fixedTime) Next(after time.Time) time.Time {
 
 // wildcard fires whenever the clock shows a reading of its calendar.
 type wildcard struct {
-	calendar sched.Schedule
+	calendar Schedule
 	loc      *time.Location
 }
 
 func (s wildcard) Next(after time.Time) time.Time {
 	t := after.In(s.loc)
 	from := reading(t)
-	for t.Year()-after.Year() <= searchYears {
-		want := nextReading(s.calendar, from)
-		if want.IsZero() {
-			break
-		}
+	want := nextReading(s.calendar, from)
+	lastYear := max(t.Year(), want.Year()) + searchYears
+	for t.Year() <= lastYear && inSpan(from) {
 		at, end := locate(want, t)
-		if end.IsZero() || at.Before(end) {
+		if !want.IsZero() && (end.IsZero() || at.Before(end)) {
 			return at
 		}
-		t, from = end, reading(end).Add(-time.Nanosecond)
+		if end.IsZero() {
+			break
+		}
+		// The next period has another first reading to want only if it begins
+		// before the readings searched so far, or after the one that was found.
+		t = end
+		start := reading(t).Add(-time.Nanosecond)
+		if start.Before(from) || !want.IsZero() && !start.Before(want) {
+			from, want = start, nextReading(s.calendar, start)
+		}
+	}
+	return time.Time{}
+}
+
+// inYears is a calendar that has readings only in some years.
+type inYears struct {
+	calendar Schedule // for every year
+	years    []int    // ascending
+}
+
+func (s inYears) Next(after time.Time) time.Time {
+	first, _ := slices.BinarySearch(s.years, after.Year())
+	var next time.Time
+	for _, year := range s.years[first:] {
+		if next.Year() < year {
+			start := time.Date(year, time.January, 1, 0, 0, 0, 0, time.UTC)
+			next = s.calendar.Next(later(after, start.Add(-time.Nanosecond)))
+		}
+		if next.IsZero() || next.Year() == year {
+			return next
+		}
 	}
 	return time.Time{}
 }
@@ -79,12 +106,16 @@ func (s multiples) Next(after time.Time) time.Time {
 // nextReading is calendar.Next, except that a calendar spans only a billion
 // years either side of today. Near the ends of [time.Time] a search would
 // overflow and never finish.
-func nextReading(calendar sched.Schedule, after time.Time) time.Time {
-	const span = 1 << 55 // seconds
-	if s := after.Unix(); s < -span || s > span {
+func nextReading(calendar Schedule, after time.Time) time.Time {
+	if !inSpan(after) {
 		return time.Time{}
 	}
 	return calendar.Next(after)
+}
+
+func inSpan(t time.Time) bool {
+	const span = 1 << 55 // seconds
+	return -span <= t.Unix() && t.Unix() <= span
 }
 
 // reading returns what the clocks of t's zone show at t.
