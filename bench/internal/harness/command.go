@@ -80,7 +80,8 @@ func names(list *[]string) func(string) error {
 
 func positive(n *int) func(string) error {
 	return func(s string) (err error) {
-		if *n, err = strconv.Atoi(s); err != nil || *n < 1 {
+		*n, err = strconv.Atoi(s)
+		if err != nil || *n < 1 {
 			return errors.New("want a whole number from 1 up")
 		}
 		return nil
@@ -90,14 +91,18 @@ func positive(n *int) func(string) error {
 func writeList(out io.Writer, workloads []Workload) error {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "section\tworkload\tsize\tcontenders\twork")
-	for _, w := range workloads {
+	for _, group := range groupByTitle(workloads) {
+		w := group[0]
+		name, size := w.title(), FormatSize(w.Size)
 		if w.Default {
-			w.Name += " *"
+			name += " *"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", w.Section, w.Name,
-			FormatSize(w.Size), strings.Join(w.contenderNames(), ","), w.About)
+		if len(group) > 1 {
+			size = fmt.Sprint(len(group), " cells")
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", w.Section, name, size, strings.Join(w.contenderNames(), ","), w.About)
 	}
-	fmt.Fprintln(table, "\n* is in the default run")
+	fmt.Fprintln(table, "\n* is in the default run. A grid's rows and cells are named grid/row and grid/row/column.")
 	return table.Flush()
 }
 
@@ -116,17 +121,22 @@ func (p *plan) run(ctx context.Context, workloads []Workload, jsonFile string, s
 	}
 
 	var errs []error
-	for i, w := range workloads {
-		fmt.Fprintf(stderr, "[%d/%d] %s ", i+1, len(workloads), w.Name)
+	lines := groupByTitle(workloads)
+	for i := 0; i < len(lines) && ctx.Err() == nil; i++ {
+		fmt.Fprintf(stderr, "[%d/%d] %s ", i+1, len(lines), lines[i][0].title())
 		start := time.Now()
-		result, err := p.compare(ctx, w, stderr)
-		fmt.Fprintf(stderr, " %.1f s\n", time.Since(start).Seconds())
-		if ctx.Err() != nil {
-			errs = append(errs, errors.New("interrupted"))
-			break
+		for _, w := range lines[i] {
+			result, err := p.compare(ctx, w, stderr)
+			if ctx.Err() != nil {
+				break
+			}
+			results.Workloads = append(results.Workloads, result)
+			errs = append(errs, err, save())
 		}
-		results.Workloads = append(results.Workloads, result)
-		errs = append(errs, err, save())
+		fmt.Fprintf(stderr, " %.1f s\n", time.Since(start).Seconds())
+	}
+	if ctx.Err() != nil {
+		errs = append(errs, errors.New("interrupted"))
 	}
 	fmt.Fprintln(stderr)
 	return errors.Join(append(errs, results.writeTable(stdout))...)

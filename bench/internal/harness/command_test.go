@@ -55,6 +55,17 @@ func workloads() []harness.Workload {
 		{Name: "pair/b", Size: 7, Contenders: []harness.Contender{
 			contender("tock", func(r *harness.Round) (float64, error) { return float64(r.Size), nil }),
 		}},
+		{Name: "grid/small/add", About: "toys", Cell: true, Contenders: []harness.Contender{fixed("tock", 10, nil), fixed("rival", 80, nil)}},
+		{Name: "grid/small/drop", Cell: true, Contenders: []harness.Contender{fixed("tock", 10, nil), fixed("rival", 20, nil)}},
+		{Name: "grid/large/add", Cell: true, Contenders: []harness.Contender{fixed("tock", 200, nil), fixed("rival", 100, nil)}},
+		{Name: "loop", Size: 1_000_000, Contenders: []harness.Contender{contender("tock", func(r *harness.Round) (float64, error) {
+			batches := 0
+			r.TimeBatches(r.Size, func() int {
+				batches++
+				return r.Size / 10
+			})
+			return float64(batches), nil
+		})}},
 		{Name: "turns", Contenders: []harness.Contender{contender("tock", turn), contender("slow", turn)}},
 		{Name: "env", Env: []string{"GOMAXPROCS=5"}, Contenders: []harness.Contender{
 			contender("tock", func(*harness.Round) (float64, error) { return float64(runtime.GOMAXPROCS(0)), nil }),
@@ -163,6 +174,28 @@ pair/a    -     cost    100 ns  slow   420 ns  4.2x
 	mustMatch(t, stderr, `\[1/1\] pair/a \.\.\. [\d.]+ s\n`)
 }
 
+func TestGridShowsItsMeanItsWorstCellAndEveryCell(t *testing.T) {
+	stdout, stderr := command(t, 0, "-workloads", "grid", "-rounds", "1")
+	mustMatch(t, stdout, regexp.QuoteMeta(`
+grid: toys
+  geometric mean 2x; worst cell 0.5x (tock loses), at large/add
+  ratio (tock : rival, ns)  add               drop
+  small                     8x (10 : 80)      2x (10 : 20)
+  large                     0.5x (200 : 100)  -
+`))
+	mustMatch(t, stderr, `^\[1/1\] grid \.{6} `)
+
+	stdout, _ = command(t, 0, "-workloads", "grid/small", "-rounds", "1", "-contenders", "tock")
+	mustMatch(t, stdout, `grid/small/drop +- +cost +10 ns`)
+}
+
+func TestTimedLoopCoversMuchOfWhatIsPendingHoweverShortItsTime(t *testing.T) {
+	const warmUp, timed = 3, 5 // tenths of what is pending
+	if batches := tocks(t, cost, "-workloads", "loop", "-looptime", "1ns"); batches != warmUp+timed {
+		t.Errorf("%v batches, want %d", batches, warmUp+timed)
+	}
+}
+
 func TestContendersTakeTurnsInProcessesOfTheirOwn(t *testing.T) {
 	t.Setenv("TURNS", filepath.Join(t.TempDir(), "turns"))
 	if err := os.WriteFile(os.Getenv("TURNS"), nil, 0o600); err != nil {
@@ -231,7 +264,7 @@ func TestWrongUseNamesTheValidChoices(t *testing.T) {
 		"-size 0":                            `from 1 up`,
 		"-rounds many":                       `from 1 up`,
 		"pair":                               `(?s)unexpected argument "pair".*-workloads`,
-		"-workloads pear":                    `unknown workload "pear".*toys, pair, pair/a, pair/b, turns`,
+		"-workloads pear":                    `unknown workload "pear".*toys, pair, pair/a, pair/b, grid,`,
 		"-workloads turns -contenders fast":  `unknown contender "fast".*: tock, slow\n`,
 		"-workloads turns -cpuprofile p.out": `one workload and one contender`,
 	} {

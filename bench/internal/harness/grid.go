@@ -25,6 +25,31 @@ type Cell struct {
 // Speedup returns how many times better tock is.
 func (c Cell) Speedup() float64 { return c.RivalValue / c.Tock }
 
+// Title returns the name of r's grid if r is a cell, and otherwise its own.
+func (r Result) Title() string { return title(r.Name, r.Cell) }
+
+func (w *Workload) title() string { return title(w.Name, w.Cell) }
+
+// groupByTitle puts the cells of each grid in one group, and any other workload
+// in a group of its own.
+func groupByTitle(workloads []Workload) (groups [][]Workload) {
+	for _, w := range workloads {
+		if last := len(groups) - 1; last >= 0 && groups[last][0].title() == w.title() {
+			groups[last] = append(groups[last], w)
+		} else {
+			groups = append(groups, []Workload{w})
+		}
+	}
+	return groups
+}
+
+func title(name string, isCell bool) string {
+	if isCell {
+		name, _, _ = strings.Cut(name, "/")
+	}
+	return name
+}
+
 // Grids returns r's grids, and its other workloads. A cell that lacks tock's or
 // the rival's figure is among the others.
 func (r Results) Grids() (grids []Grid, others []Result) {

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -40,8 +41,5 @@ func cpuName() string {
 	case "windows":
 		name = os.Getenv("PROCESSOR_IDENTIFIER")
 	}
-	if name = strings.TrimSpace(name); name == "" {
-		return "unknown CPU"
-	}
-	return name
+	return cmp.Or(strings.TrimSpace(name), "unknown CPU")
 }

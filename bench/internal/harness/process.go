@@ -13,8 +13,8 @@ import (
 	"time"
 )
 
-// orderVariable holds a child process's order, as JSON.
-const orderVariable = "TOCK_BENCH_CHILD"
+// requestVariable holds a child process's request, as JSON.
+const requestVariable = "TOCK_BENCH_CHILD"
 
 // roundLimit ends a round that hangs.
 const roundLimit = 10 * time.Minute
@@ -34,8 +34,8 @@ func (o Options) loopTime() time.Duration {
 	return cmp.Or(o.LoopTime, 100*time.Millisecond)
 }
 
-// An order tells a child process to run one round or one helper.
-type order struct {
+// A request tells a child process to run one round or one helper.
+type request struct {
 	Workload string
 	Parent   int
 
@@ -66,7 +66,7 @@ func Measure(ctx context.Context, w Workload, contender string, opts Options) (V
 
 	ctx, cancel := context.WithTimeoutCause(ctx, roundLimit, fmt.Errorf("no result after %v", roundLimit))
 	defer cancel()
-	cmd := order{Workload: w.Name, Contender: contender, Options: opts, ReplyFile: file.Name()}.command(ctx)
+	cmd := request{Workload: w.Name, Contender: contender, Options: opts, ReplyFile: file.Name()}.command(ctx)
 	cmd.Env = append(cmd.Env, w.Env...)
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
@@ -87,49 +87,49 @@ func Measure(ctx context.Context, w Workload, contender string, opts Options) (V
 	return r.Values, nil
 }
 
-// command returns the process that will carry out o.
-func (o order) command(ctx context.Context) *exec.Cmd {
-	o.Parent = os.Getpid()
+// command returns the process that will carry out req.
+func (req request) command(ctx context.Context) *exec.Cmd {
+	req.Parent = os.Getpid()
 	self, selfErr := os.Executable()
-	text, jsonErr := json.Marshal(o)
+	text, jsonErr := json.Marshal(req)
 	cmd := exec.CommandContext(ctx, self)
 	cmd.Err = cmp.Or(selfErr, jsonErr, cmd.Err)
 	// The race detector would otherwise sleep for a second at each exit.
-	cmd.Env = append(os.Environ(), orderVariable+"="+string(text), "GORACE=atexit_sleep_ms=0 "+os.Getenv("GORACE"))
+	cmd.Env = append(os.Environ(), requestVariable+"="+string(text), "GORACE=atexit_sleep_ms=0 "+os.Getenv("GORACE"))
 	return cmd
 }
 
 // Child returns at once unless the harness started this process. If it did,
 // Child runs the round or helper that was asked for and exits.
 func Child(workloads []Workload) {
-	text, ok := os.LookupEnv(orderVariable)
+	text, ok := os.LookupEnv(requestVariable)
 	if !ok {
 		return
 	}
-	if err := obey(text, workloads); err != nil {
+	if err := serveRequest(text, workloads); err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
 	os.Exit(0)
 }
 
-func obey(text string, workloads []Workload) error {
-	var o order
-	if err := json.Unmarshal([]byte(text), &o); err != nil {
-		return fmt.Errorf("%s: %w", orderVariable, err)
+func serveRequest(text string, workloads []Workload) error {
+	var req request
+	if err := json.Unmarshal([]byte(text), &req); err != nil {
+		return fmt.Errorf("%s: %w", requestVariable, err)
 	}
-	i := slices.IndexFunc(workloads, func(w Workload) bool { return w.Name == o.Workload })
+	i := slices.IndexFunc(workloads, func(w Workload) bool { return w.Name == req.Workload })
 	if i < 0 {
-		return fmt.Errorf("no workload %q", o.Workload)
+		return fmt.Errorf("no workload %q", req.Workload)
 	}
 	w := &workloads[i]
-	if o.Helper != "" {
-		go exitWithout(o.Parent)
-		return w.Helpers[o.Helper](o.Args)
+	if req.Helper != "" {
+		go exitWithParent(req.Parent)
+		return w.Helpers[req.Helper](req.Args)
 	}
 
 	var r reply
-	values, err := play(w, o.Contender, o.Options)
+	values, err := runRound(w, req.Contender, req.Options)
 	if err == nil {
 		r.Values = values
 	} else if !errors.As(err, &r.Skip) {
@@ -139,11 +139,11 @@ func obey(text string, workloads []Workload) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(o.ReplyFile, data, 0o600)
+	return os.WriteFile(req.ReplyFile, data, 0o600)
 }
 
-// play runs one round in this process.
-func play(w *Workload, contender string, opts Options) (Values, error) {
+// runRound runs one round in this process.
+func runRound(w *Workload, contender string, opts Options) (Values, error) {
 	i := slices.IndexFunc(w.Contenders, func(c Contender) bool { return c.Name == contender })
 	if i < 0 {
 		return nil, fmt.Errorf("workload %s has no contender %q", w.Name, contender)
@@ -161,8 +161,8 @@ func play(w *Workload, contender string, opts Options) (Values, error) {
 	return r.values, r.profile.write()
 }
 
-// exitWithout ends a helper whose round has exited without killing it.
-func exitWithout(parent int) {
+// exitWithParent ends a helper whose round has exited without killing it.
+func exitWithParent(parent int) {
 	for os.Getppid() == parent {
 		time.Sleep(200 * time.Millisecond)
 	}

@@ -86,7 +86,7 @@ func (r *Round) Helper(name string, args ...string) *exec.Cmd {
 	if r.workload.Helpers[name] == nil {
 		panic(fmt.Sprintf("harness: workload %s has no helper %q", r.workload.Name, name))
 	}
-	cmd := order{Workload: r.workload.Name, Helper: name, Args: args}.command(r.ctx)
+	cmd := request{Workload: r.workload.Name, Helper: name, Args: args}.command(r.ctx)
 	cmd.Stderr = os.Stderr
 	return cmd
 }

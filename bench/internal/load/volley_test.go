@@ -33,6 +33,27 @@ func TestVolleyMeasuresLatenessExactly(t *testing.T) {
 	}
 }
 
+func TestColdAndOrderedVolleysKeepEachRecordWithItsDeadline(t *testing.T) {
+	for _, v := range []load.Volley{{Cold: true}, {InOrder: true}, {Cold: true, InOrder: true}} {
+		synctest.Test(t, func(t *testing.T) {
+			v.Count, v.Span = 1000, time.Second
+			v.Then = func(int) { time.Sleep(time.Minute) } // which is not lateness
+			var delays []time.Duration
+			o := v.Fire(new(harness.Round), func(d time.Duration, f func()) {
+				delays = append(delays, d)
+				time.AfterFunc(d+time.Microsecond, f)
+			})
+			if o.Quantile(0) != 1000 || o.Quantile(1) != 1000 || o.Early+o.Lost+o.Repeated != 0 {
+				t.Errorf("cold %v, in order %v: from %v to %v ns late, %d early", v.Cold, v.InOrder, o.Quantile(0), o.Quantile(1), o.Early)
+			}
+			if slices.IsSorted(delays) != v.InOrder {
+				t.Errorf("cold %v: armed in order is not %v", v.Cold, v.InOrder)
+			}
+			time.Sleep(time.Hour)
+		})
+	}
+}
+
 func TestVolleyCountsEveryFault(t *testing.T) {
 	calls := 0
 	o := fire(t, func(d time.Duration, f func()) {

@@ -29,7 +29,7 @@ func newOps() []Op { return slices.Repeat([]Op{{Delay: RequestTimeout}}, opsPerC
 func (s server) loop(from, to int) func(n int) {
 	buffer, next := newOps(), from
 	pick, pickDelay := load.NewPicker(to-from), load.NewPicker(len(s.delays))
-	pickDelay.Next() // so that a timer's number does not decide its delay
+	pickDelay.Next() // or the two would pick alike, and a timer would always get the same delay
 	return func(n int) {
 		for ; n > 0; n -= opsPerCall {
 			ops := buffer[:min(n, opsPerCall)]

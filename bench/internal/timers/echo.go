@@ -45,7 +45,8 @@ func echo(r *harness.Round, l Library) error {
 	phases := max(1, r.Size/(echoClients*echoBatch))
 	conns := make([]net.Conn, echoClients)
 	for i := range conns {
-		if conns[i], err = net.Dial("unix", listener.Addr().String()); err != nil {
+		conns[i], err = net.Dial("unix", listener.Addr().String())
+		if err != nil {
 			return err
 		}
 	}

@@ -64,8 +64,8 @@ type Op struct {
 type Population struct {
 	// Start makes timer i.
 	Start func(i int, d time.Duration)
-	// Drop stops timer i and forgets it.
-	Drop func(i int)
+	// Drop stops timer i and forgets it, and reports whether it was armed.
+	Drop func(i int) bool
 
 	// Each of these does one step for each op.
 	Replace   func(ops []Op) // Stop, and a new AfterFunc

@@ -34,7 +34,7 @@ func memory(r *harness.Round, l Library) error {
 
 func survivingTimers(r *harness.Round, l Library) error {
 	p := l.Population(r.Size)
-	survivors(r, p.Start, p.Drop)
+	survivors(r, p.Start, func(i int) { p.Drop(i) })
 	return nil
 }
 

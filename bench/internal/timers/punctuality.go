@@ -97,7 +97,8 @@ func spinUntilFired(l Library, offsets []time.Duration) (missing int) {
 		})
 	}
 	for limit := load.Now() + time.Second; ; {
-		if missing = int(unfired.Load()); missing == 0 {
+		missing = int(unfired.Load())
+		if missing == 0 {
 			callbacks.Wait()
 			return 0
 		}

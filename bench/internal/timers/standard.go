@@ -52,9 +52,10 @@ func timePopulation(n int) Population {
 	timers, stopped := make([]*time.Timer, n), make([]bool, n)
 	return Population{
 		Start: func(i int, d time.Duration) { timers[i] = time.AfterFunc(d, load.Nop) },
-		Drop: func(i int) {
-			timers[i].Stop()
+		Drop: func(i int) bool {
+			t := timers[i]
 			timers[i] = nil
+			return t.Stop()
 		},
 		Replace: func(ops []Op) {
 			for _, op := range ops {

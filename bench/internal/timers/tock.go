@@ -55,9 +55,10 @@ func tockPopulation(n int) Population {
 	timers, stopped := make([]*tock.Timer, n), make([]bool, n)
 	return Population{
 		Start: func(i int, d time.Duration) { timers[i] = tock.AfterFunc(d, load.Nop) },
-		Drop: func(i int) {
-			timers[i].Stop()
+		Drop: func(i int) bool {
+			t := timers[i]
 			timers[i] = nil
+			return t.Stop()
 		},
 		Replace: func(ops []Op) {
 			for _, op := range ops {

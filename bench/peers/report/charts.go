@@ -12,9 +12,21 @@ import (
 	"github.com/tocklib/tock/bench/internal/load"
 )
 
-// A chart plots a time, on a logarithmic scale, for each contender of a workload.
+// A chart is a file in the docs, and the way to draw it.
 type chart struct {
-	file, workload        string
+	file, workload string
+	// draw returns SVG, or nil if the results lack what it needs.
+	draw func(results harness.Results, workload string) ([]byte, error)
+}
+
+var charts = []chart{
+	{"serve.svg", "serve", drawGrid},
+	{"storm.svg", "storm", stormChart.draw},
+	{"fair.svg", "mixed", fairChart.draw},
+}
+
+// A timeChart plots a time, on a logarithmic scale, for each contender of a workload.
+type timeChart struct {
 	title, xLabel, yLabel string
 	// points returns a contender's points, given its value of any metric.
 	points func(value func(metric string) (float64, bool)) plotter.XYs
@@ -29,8 +41,7 @@ type curve struct {
 	points plotter.XYs
 }
 
-var charts = []chart{{
-	file: "storm.svg", workload: "storm",
+var stormChart = timeChart{
 	title:  "Lateness while a million timers fire each second",
 	xLabel: "Percentile", yLabel: "Lateness (lower is better)",
 	points: func(value func(string) (float64, bool)) (points plotter.XYs) {
@@ -47,8 +58,9 @@ var charts = []chart{{
 		}
 		return ticks
 	},
-}, {
-	file: "fair.svg", workload: "mixed",
+}
+
+var fairChart = timeChart{
 	title:  "Delay of waking tasks while every core computes",
 	xLabel: "Throughput of the CPU tasks (higher is better)", yLabel: "p99 delay (lower is better)",
 	points: func(value func(string) (float64, bool)) plotter.XYs {
@@ -65,9 +77,9 @@ var charts = []chart{{
 		}
 		return ticks
 	},
-}}
+}
 
-func (c chart) curves(r harness.Result) []curve {
+func (c timeChart) curves(r harness.Result) []curve {
 	var curves []curve
 	for _, e := range r.Entries {
 		points := c.points(func(name string) (float64, bool) {

@@ -1,4 +1,4 @@
-// Report writes benchmark results into the docs: the table of performance.md,
+// Report writes benchmark results into the docs: the tables of performance.md,
 // between its markers, and the charts beside it.
 //
 //	go run -C bench/peers ./report results.json...
@@ -56,14 +56,13 @@ func report(docs string, files []string, log io.Writer) error {
 
 	for _, c := range charts {
 		path := filepath.Join(docs, c.file)
-		curves := c.curves(find(results, c.workload))
-		if len(curves) == 0 {
-			fmt.Fprintf(log, "left %s alone: no results of %s\n", path, c.workload)
-			continue
-		}
-		svg, err := c.draw(curves)
+		svg, err := c.draw(results, c.workload)
 		if err != nil {
 			return fmt.Errorf("%s: %w", path, err)
+		}
+		if svg == nil {
+			fmt.Fprintf(log, "left %s alone: no results of %s\n", path, c.workload)
+			continue
 		}
 		if err := os.WriteFile(path, svg, 0o666); err != nil {
 			return err

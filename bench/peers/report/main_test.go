@@ -15,8 +15,8 @@ import (
 
 const page = "before\n" + beginMarker + "\nstale\n" + endMarker + "\nafter\n"
 
-// made returns a result of a real workload in which every metric has one value
-// for tock and another for a rival.
+// made returns a result of a real workload with no faults, in which every other
+// metric has one value for tock and another for a rival.
 func made(t *testing.T, name string, tock, rival float64) harness.Result {
 	t.Helper()
 	all := suite.Workloads()
@@ -28,12 +28,14 @@ func made(t *testing.T, name string, tock, rival float64) harness.Result {
 	entry := func(contender string, v float64) harness.Entry {
 		values := harness.Values{}
 		for _, m := range w.Metrics {
-			values[m.Name] = v
+			if m.Kind != harness.Fault {
+				values[m.Name] = v
+			}
 		}
 		return harness.Entry{Contender: contender, Rounds: slices.Repeat([]harness.Values{values}, 5)}
 	}
 	return harness.Result{
-		Name: w.Name, Section: w.Section, Full: true, Metrics: w.Metrics,
+		Name: w.Name, Section: w.Section, Full: true, Cell: w.Cell, Metrics: w.Metrics,
 		Entries: []harness.Entry{entry("tock", tock), entry("rival", rival)},
 	}
 }
@@ -78,7 +80,7 @@ func run(t *testing.T, page string, wantStatus int, files ...string) (docs, stde
 }
 
 func TestPartsMergeIntoTheTableBetweenTheMarkers(t *testing.T) {
-	quick := made(t, "cancel-1m", 50, 40)
+	quick := made(t, "task-storm", 50, 40)
 	quick.Full = false
 	parts := []string{file(t, "Z80", quick, made(t, "memory", 1, 777)), file(t, "Z80", made(t, "memory", 10, 42))}
 	docs, _ := run(t, page, 0, parts...)
@@ -89,7 +91,7 @@ func TestPartsMergeIntoTheTableBetweenTheMarkers(t *testing.T) {
 		"before\n" + beginMarker, "Z80",
 		"### Timers", "| 10 B | rival: 42 B | 4.2x |",
 		"### Delayed tasks", "| 50 ns | rival: 40 ns | **0.8x ▼** |",
-		"Not from a full run of five rounds: cancel-1m.", endMarker + "\nafter\n",
+		"Not from a full run of five rounds: task-storm.", endMarker + "\nafter\n",
 	} {
 		var found bool
 		if _, rest, found = strings.Cut(rest, want); !found {
@@ -104,9 +106,39 @@ func TestPartsMergeIntoTheTableBetweenTheMarkers(t *testing.T) {
 	}
 }
 
+func TestEachWorkloadAndGridHasOneLine(t *testing.T) {
+	storm := made(t, "storm", 10, 80)
+	storm.Entries = append(storm.Entries,
+		harness.Entry{Contender: "better", Rounds: []harness.Values{{storm.Metrics[0].Name: 30, "early": 2}}},
+		harness.Entry{Contender: "no-rival", Reference: true, Rounds: []harness.Values{{storm.Metrics[0].Name: 1}}})
+	docs, _ := run(t, page, 0, file(t, "Z80", storm,
+		made(t, "serve/1k-random/reset", 10, 80), made(t, "serve/1m-random/reset", 40, 20)))
+	got := read(t, docs, "performance.md")
+	for _, want := range []string{
+		"| time/op, mean of 2<br>worst: 1m-random/reset | 20 ns<br>40 ns | rival: 40 ns<br>rival: 20 ns | 2x<br>**0.5x ▼** |",
+		"| CPU/firing | 10 ns | better: 30 ns | 3x |",
+		"- better had some early in storm.",
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("no %q in:\n%s", want, got)
+		}
+	}
+	if lines := strings.Count(got, "\n| **"); lines != 2 {
+		t.Errorf("%d lines of figures, want 2:\n%s", lines, got)
+	}
+}
+
 func TestEachChartIsDrawnFromItsWorkloadAlone(t *testing.T) {
-	for _, c := range charts {
-		docs, _ := run(t, page, 0, file(t, "Z80", made(t, c.workload, 0, 90)))
+	for _, c := range []struct {
+		file, workload string
+		tock           float64
+		texts          []string
+	}{
+		{"serve.svg", "serve/1k-random/reset", 30, []string{"1k-random", "reset", "rival", "3x"}},
+		{"storm.svg", "storm", 0, []string{stormChart.title, "tock", "rival", "100 ns"}},
+		{"fair.svg", "mixed", 0, []string{fairChart.title, "tock", "rival", "100 ns"}},
+	} {
+		docs, _ := run(t, page, 0, file(t, "Z80", made(t, c.workload, c.tock, 90)))
 		if svgs, _ := filepath.Glob(filepath.Join(docs, "*.svg")); len(svgs) != 1 {
 			t.Fatalf("%s gave the charts %v", c.workload, svgs)
 		}
@@ -116,7 +148,7 @@ func TestEachChartIsDrawnFromItsWorkloadAlone(t *testing.T) {
 		if err := xml.Unmarshal([]byte(read(t, docs, c.file)), &svg); err != nil {
 			t.Fatal(err)
 		}
-		for _, want := range []string{c.title, "tock", "rival", "100 ns"} {
+		for _, want := range c.texts {
 			if !slices.Contains(svg.Text, want) {
 				t.Errorf("%s has no %q among %q", c.file, want, svg.Text)
 			}

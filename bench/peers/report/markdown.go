@@ -34,62 +34,129 @@ func rewrite(path, text string) error {
 	return os.WriteFile(path, []byte(head+beginMarker+"\n"+text+endMarker+tail), 0o666)
 }
 
-// markdown returns the results as a table for each section.
+// markdown returns the results as a table for each section, with a line for each
+// workload or grid.
 func markdown(results harness.Results) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "Measured on %v.\n\n", results.Machine)
-	fmt.Fprintf(&b, "A ratio is how many times better tock is. %s marks where tock loses.\n", lossMark)
+	fmt.Fprintf(&b, "A ratio is how many times better tock is than the best rival. %s marks where tock loses.\n", lossMark)
 
-	var section string
-	var quick []string
-	for _, w := range results.Workloads {
-		if w.Section != section {
-			section = w.Section
-			fmt.Fprintf(&b, "\n### %s\n\n", cmp.Or(headings[section], section))
-			b.WriteString("| Workload | Metric | tock | Rivals and peers | Ratio |\n|---|---|--:|---|--:|\n")
+	for _, section := range sections(results) {
+		fmt.Fprintf(&b, "\n### %s\n\n", cmp.Or(headings[section.name], section.name))
+		b.WriteString("| Workload | Metric | tock | Best rival | Ratio |\n|---|---|--:|---|--:|\n")
+		grids, others := section.results.Grids()
+		for _, g := range grids {
+			writeGrid(&b, g)
 		}
-		writeRows(&b, w)
-		if !w.Full || slices.ContainsFunc(w.Entries, tooFewRounds) {
-			quick = append(quick, w.Name)
+		for _, w := range others {
+			writeWorkload(&b, w)
 		}
 	}
 
-	notes := results.Notes()
-	if len(quick) > 0 {
-		notes = append(notes, "Not from a full run of five rounds: "+strings.Join(quick, ", ")+".")
-	}
 	b.WriteString("\n")
-	for _, note := range notes {
+	for _, note := range slices.Concat(faultNotes(results), results.Notes(), roundNotes(results)) {
 		fmt.Fprintf(&b, "- %s\n", note)
 	}
 	return b.String()
 }
 
-func tooFewRounds(e harness.Entry) bool { return e.Absent == "" && len(e.Rounds) < 5 }
+type section struct {
+	name    string
+	results harness.Results
+}
 
-func writeRows(b *strings.Builder, w harness.Result) {
-	workload := "**" + w.Name + "**"
-	if w.Size > 0 {
-		workload += " (" + harness.FormatSize(w.Size) + ")"
-	}
-	workload += "<br>" + w.About
-	for _, row := range w.Rows() {
-		var rivals, ratios []string
-		for _, c := range row.Rivals {
-			if c.Loses {
-				c.Ratio = "**" + c.Ratio + " " + lossMark + "**"
-			}
-			rivals, ratios = append(rivals, c.Rival+": "+c.Value), append(ratios, c.Ratio)
+// sections groups the workloads by section, in order of first appearance.
+func sections(results harness.Results) (all []section) {
+	for _, w := range results.Workloads {
+		i := slices.IndexFunc(all, func(s section) bool { return s.name == w.Section })
+		if i < 0 {
+			i, all = len(all), append(all, section{name: w.Section})
 		}
-		fmt.Fprintf(b, "| %s | %s | %s | %s | %s |\n", workload, row.Metric, cell(row.Tock), cell(rivals...), cell(ratios...))
-		workload = ""
+		all[i].results.Workloads = append(all[i].results.Workloads, w)
 	}
+	return all
 }
 
-// cell stacks lines that must not wrap, or rivals and ratios would not line up.
-func cell(lines ...string) string {
-	if strings.Join(lines, "") == "" {
-		return ""
+// writeGrid writes one line that has the mean above the worst cell.
+func writeGrid(b *strings.Builder, g harness.Grid) {
+	mean, worst := g.Mean(), g.Worst()
+	top := columns(fmt.Sprintf("%s, mean of %d", mean.Metric.Name, len(g.Cells)), mean)
+	bottom := columns("worst: "+worst.Row+"/"+worst.Column, worst.Headline)
+	fmt.Fprintf(b, "| **%s**<br>%s |", g.Name, g.About)
+	for i := range top {
+		fmt.Fprintf(b, " %s<br>%s |", top[i], bottom[i])
 	}
-	return strings.ReplaceAll(strings.Join(lines, "<br>"), " ", "\u00a0")
+	b.WriteString("\n")
 }
+
+// writeWorkload writes nothing if tock has no figure. A note then says why.
+func writeWorkload(b *strings.Builder, w harness.Result) {
+	h, ok := w.Headline()
+	if !ok {
+		return
+	}
+	size := ""
+	if w.Size > 0 {
+		size = " (" + harness.FormatSize(w.Size) + ")"
+	}
+	fmt.Fprintf(b, "| **%s**%s<br>%s | %s |\n", w.Name, size, w.About, strings.Join(columns(h.Metric.Name, h), " | "))
+}
+
+// columns returns the metric, tock's figure, the rival's and the ratio. They
+// have no spaces at which to wrap, or the two halves of a grid's line would drift.
+func columns(metric string, h harness.Headline) []string {
+	c := h.Comparison()
+	rival := ""
+	if c.Rival != "" {
+		rival = c.Rival + ": " + c.Value
+	}
+	if c.Loses {
+		c.Ratio = "**" + c.Ratio + " " + lossMark + "**"
+	}
+	texts := []string{metric, h.Metric.Unit.Format(h.Tock), rival, c.Ratio}
+	for i, text := range texts {
+		texts[i] = strings.ReplaceAll(text, " ", "\u00a0")
+	}
+	return texts
+}
+
+// faultNotes says who had which fault where, since the tables do not.
+func faultNotes(results harness.Results) (notes []string) {
+	var kinds []string
+	places := map[string][]string{}
+	for _, w := range results.Workloads {
+		for _, e := range w.Entries {
+			for _, m := range w.Metrics {
+				if v, _ := e.Value(m); m.Kind != harness.Fault || v == 0 {
+					continue
+				}
+				kind := fmt.Sprintf("%s had some %s", e.Contender, m.Name)
+				if places[kind] == nil {
+					kinds = append(kinds, kind)
+				}
+				places[kind] = append(places[kind], w.Name)
+			}
+		}
+	}
+	for _, kind := range kinds {
+		notes = append(notes, kind+" in "+strings.Join(places[kind], ", ")+".")
+	}
+	return notes
+}
+
+// roundNotes names the workloads and grids that were measured less thoroughly
+// than the method says.
+func roundNotes(results harness.Results) []string {
+	var names []string
+	for _, w := range results.Workloads {
+		if !w.Full || slices.ContainsFunc(w.Entries, tooFewRounds) {
+			names = append(names, w.Title())
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return []string{"Not from a full run of five rounds: " + strings.Join(slices.Compact(names), ", ") + "."}
+}
+
+func tooFewRounds(e harness.Entry) bool { return e.Absent == "" && len(e.Rounds) < 5 }
