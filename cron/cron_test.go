@@ -205,7 +205,7 @@ var badSpecs = map[string]string{
 	"0 0 * * mondays":                       `day of week field "mondays": cannot read "mondays": want 0-7 or SUN-SAT`,
 	"0 0 * * 1#6":                           `day of week field "1#6": cannot read "6" after #: want 1-5`,
 	"0 0 1 1 * 2030":                        "six fields begins with seconds",
-	"H * * * *":                             `minute field "h": H is Jenkins'`,
+	"H * * * *":                             `minute field "h": want 0-59: H is Jenkins'`,
 	"0 0 30 2 *":                            `never fires: day of month "30" does not occur in month "2"`,
 	"0 0 31W 4,6 *":                         "never fires: day of month",
 	"0 0 L-29 2 *":                          "never fires: day of month",

@@ -68,7 +68,7 @@ func (f field) parse(text string) (s set, err error) {
 		case item == "":
 			err = errComma
 		case item == "h" || strings.HasPrefix(item, "h/") || strings.HasPrefix(item, "h("):
-			err = fmt.Errorf("H is Jenkins' way to spread jobs out by their names: choose a value, %s", f.valuesText())
+			err = fmt.Errorf("want %s: H is Jenkins' way to pick a value from the job's name", f.valuesText())
 		case f.pos == dayOfMonth && (item[0] == 'l' || strings.HasSuffix(item, "w")):
 			err = f.addMonthDay(&s, item)
 		case f.pos == dayOfWeek && (strings.Contains(item, "#") || strings.HasSuffix(item, "l")):
@@ -230,7 +230,7 @@ func (f field) addWeekday(s *set, item string, inList bool) error {
 	case item == "l" && f.quartzSyntax:
 		return f.addRange(s, "sat")
 	case item == "l":
-		return errors.New("L needs a day before it: want FRIL for the month's last Friday, or SAT")
+		return errors.New("an L needs a day before it: want FRIL for the month's last Friday, or SAT")
 	case !hasOrdinal:
 		name, ordinal = strings.TrimSuffix(item, "l"), "l"
 	}
