@@ -37,18 +37,7 @@ func (z *goZero) afterFunc(d time.Duration, f func()) { z.set(z.newKey(), f, d) 
 func goZeroTimers() timers.Library {
 	shared := sync.OnceValue(newGoZero)
 	afterFunc := func(d time.Duration, f func()) { shared().afterFunc(d, f) }
-	return timers.Library{
-		Name: "go-zero", Pace: 3 * time.Microsecond,
-		AfterFunc: afterFunc, Sleep: sleepOn(afterFunc),
-		StartStop: func(n int) {
-			z := shared()
-			key := z.newKey()
-			for range n {
-				z.set(key, load.Nop, timers.StartStopDelay)
-				must(z.wheel.RemoveTimer(key))
-			}
-		},
-	}
+	return timers.Library{Name: "go-zero", Pace: 3 * time.Microsecond, AfterFunc: afterFunc, Sleep: sleepOn(afterFunc)}
 }
 
 func goZeroTasks() tasks.Library {

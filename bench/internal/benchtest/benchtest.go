@@ -53,7 +53,7 @@ func Small(t *testing.T, workloads []harness.Workload, include func(contender st
 ) {
 	var rounds sync.WaitGroup
 	defer rounds.Wait()
-	room := make(chan struct{}, 4) // more than -parallel would give, as rounds mostly sleep
+	running := make(chan struct{}, 4) // more than -parallel would give, as rounds mostly sleep
 	for _, w := range workloads {
 		if w.Section != "timers" && w.Section != "tasks" {
 			continue
@@ -66,9 +66,9 @@ func Small(t *testing.T, workloads []harness.Workload, include func(contender st
 			if !include(c.Name) {
 				continue
 			}
-			room <- struct{}{}
+			running <- struct{}{}
 			rounds.Go(func() {
-				defer func() { <-room }()
+				defer func() { <-running }()
 				t.Run(w.Name+"/"+c.Name, func(t *testing.T) {
 					check(t, measure(t, w, c, harness.Options{Size: size, LoopTime: time.Millisecond}))
 				})

@@ -35,7 +35,7 @@ func Command(ctx context.Context, workloads []Workload, args []string, stdout, s
 	flags.Func("contenders", "run only these contenders: `names` with commas between", names(&p.contenders))
 	flags.Func("size", "use `n` timers, tasks or jobs in place of each workload's own number", positive(&p.Size))
 	flags.Func("rounds", "report the median of `n` rounds (default up to 3, and 5 with -full)", positive(&p.rounds))
-	flags.DurationVar(&p.LoopTime, "looptime", 0, "run each timed loop for at least this `duration` (default 100ms, and 250ms with -full)")
+	flags.DurationVar(&p.LoopTime, "looptime", 0, "run each timed loop for at least this `duration` (default 100ms, and 150ms with -full)")
 	flags.BoolVar(&p.Full, "full", false, "run at full length; without -workloads, run every workload")
 	jsonFile := flags.String("json", "", "also write every round's figures to `file`")
 	flags.StringVar(&p.CPUProfile, "cpuprofile", "", "write a CPU profile of one contender's last round to `file`")

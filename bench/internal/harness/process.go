@@ -29,7 +29,7 @@ type Options struct {
 
 func (o Options) loopTime() time.Duration {
 	if o.Full {
-		return cmp.Or(o.LoopTime, 250*time.Millisecond)
+		return cmp.Or(o.LoopTime, 150*time.Millisecond)
 	}
 	return cmp.Or(o.LoopTime, 100*time.Millisecond)
 }

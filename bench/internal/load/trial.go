@@ -11,9 +11,10 @@ import (
 // A Trial is a workload written once for any library, which L describes.
 type Trial[L any] struct {
 	harness.Workload
-	Can   func(L) bool // whether the library can do the work
-	Run   func(*harness.Round, L) error
-	Extra []string // libraries to leave out of the default run
+	Can    func(L) bool // whether the library can do the work
+	Run    func(*harness.Round, L) error
+	Except []string // libraries to leave out of every run
+	Extra  []string // libraries to leave out of the default run
 }
 
 // Workloads returns the trials' workloads, with no contenders yet.
@@ -28,7 +29,7 @@ func Workloads[L any](trials []Trial[L]) []harness.Workload {
 // Enter makes a library a contender in the workload of each trial it can do.
 func Enter[L any](workloads []harness.Workload, trials []Trial[L], name string, library L) {
 	for _, t := range trials {
-		if t.Can(library) {
+		if t.Can(library) && !slices.Contains(t.Except, name) {
 			harness.Extend(workloads, t.Name, harness.Contender{
 				Name:  name,
 				Run:   func(r *harness.Round) error { return t.Run(r, library) },
