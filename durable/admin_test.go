@@ -2,8 +2,10 @@ package durable_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,7 +16,7 @@ func TestListFiltersAndPages(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
 		q := db.queue()
 		for i := range 6 {
-			q.add(durable.Job{Kind: fmt.Sprint("kind", i%2), Key: fmt.Sprint("key", i/2)})
+			q.add(durable.Job{Kind: fmt.Sprint("kind", i%2), Key: fmt.Sprint("key", i/2), Tenant: fmt.Sprint("tenant", i%3)})
 		}
 		_, err := q.CancelID(t.Context(), 3)
 		check(t, err)
@@ -29,7 +31,15 @@ func TestListFiltersAndPages(t *testing.T) {
 			{Kind: "kind1", Key: "key1", State: durable.Waiting}:  "[4]",
 			{Kind: "kind0", Key: "key1", State: durable.Waiting}:  "[]",
 			{Kind: "kind0", Key: "key1", State: durable.Canceled}: "[3]",
-			{Kind: "kind%"}: "[]",
+			{Tenant: "tenant2"}:                                            "[3 6]",
+			{Tenant: "tenant2", State: durable.Waiting}:                    "[6]",
+			{Descending: true, Limit: 2}:                                   "[6 5]",
+			{Descending: true, After: 5, Kind: "kind0"}:                    "[3 1]",
+			{Descending: true, After: 6, State: durable.Waiting, Limit: 3}: "[5 4 2]",
+			{Descending: true, Key: "key2"}:                                "[6 5]",
+			{Descending: true, After: 6, Tenant: "tenant2"}:                "[3]",
+			{Descending: true, After: 1}:                                   "[]",
+			{Kind: "kind%"}:                                                "[]",
 		} {
 			jobs, err := q.List(t.Context(), filter)
 			check(t, err)
@@ -124,5 +134,116 @@ func TestStatsCountTheStoreAndThisQueue(t *testing.T) {
 		s.Store = durable.StoreStats{}
 		equal(t, "stats without the store", own, s)
 		equal(t, "another queue's view", db.queue().stats().Done, 0)
+	})
+}
+
+func TestBriefListLeavesOutWhatMayBeLarge(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		q := db.queue(quiet)
+		q.Handle("k", func(context.Context, durable.JobInfo) error { return errors.New(noise(100_000)) })
+		q.start()
+		q.await(q.add(durable.Job{Kind: "k", Payload: []byte(noise(1 << 20)), Meta: map[string]string{"a": "b"}, MaxAttempts: 1}), durable.Dead)
+		jobs, err := q.List(t.Context(), durable.Filter{Brief: true})
+		check(t, err)
+		equal(t, "payload, meta and failures", len(jobs[0].Payload)+len(jobs[0].Meta)+len(jobs[0].Failures), 0)
+		equal(t, "size of the payload", jobs[0].PayloadSize, 1<<20)
+		equal(t, "error", jobs[0].Error, noise(1<<10))
+	})
+}
+
+// kill runs a job until it is dead, and leaves nothing running.
+func (db database) kill(jobs ...durable.Job) (ids []int64) {
+	db.Helper()
+	q, handled := db.queue(durable.WithMaxAttempts(1), quiet), make(map[string]bool)
+	stop := q.start()
+	for _, job := range jobs {
+		if !handled[job.Kind] {
+			handled[job.Kind] = true
+			q.Handle(job.Kind, fail)
+		}
+		ids = append(ids, q.await(q.add(job), durable.Dead).ID)
+	}
+	check(db.T, stop())
+	return ids
+}
+
+func fail(context.Context, durable.JobInfo) error { return errBoom }
+
+// retryAll also checks that Retryable foretells the count.
+func (q queue) retryAll(f durable.Filter) int {
+	q.t.Helper()
+	foretold, err := q.Retryable(q.t.Context(), f)
+	check(q.t, err)
+	n, err := q.RetryAll(q.t.Context(), f)
+	check(q.t, err)
+	equal(q.t, "jobs counted as retryable", foretold, n)
+	return n
+}
+
+func (q queue) states() string {
+	var states []string
+	for _, job := range q.all() {
+		states = append(states, string(job.State))
+	}
+	return strings.Join(states, " ")
+}
+
+func TestRetryAllRunsOnlyTheNewestJobOfAKey(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		q := db.queue()
+		job := func(key string) durable.Job { return durable.Job{Kind: "k", Key: key} }
+		ids := db.kill(job("twice"), job("twice"), job(""), job(""), job("replaced"), job("withdrawn"), job("revived"), job("revived"))
+		q.add(job("replaced"))
+		check(t, errorOf(q.CancelID(t.Context(), q.add(job("withdrawn")))))
+		check(t, q.Retry(t.Context(), ids[6]))
+
+		equal(t, "jobs retried", q.retryAll(durable.Filter{}), 3)
+		equal(t, "states", q.states(), "dead waiting waiting waiting dead dead waiting dead waiting canceled")
+		equal(t, "attempts", q.get(ids[1]).Attempt, 0)
+		equal(t, "jobs retried a second time", q.retryAll(durable.Filter{}), 0)
+	})
+}
+
+func TestRetryAllHeedsItsFilterAndWakesWorkers(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		q := db.queue()
+		a, b := durable.Job{Kind: "a"}, durable.Job{Kind: "b"}
+		ids := db.kill(a, b, durable.Job{Kind: "b", Tenant: "t"}, b, b, b)
+		for _, step := range []struct {
+			filter durable.Filter
+			want   string
+		}{
+			{durable.Filter{Tenant: "t"}, "dead dead waiting dead dead dead"},
+			{durable.Filter{Kind: "b", Limit: 1}, "dead waiting waiting dead dead dead"},
+			{durable.Filter{After: ids[4]}, "dead waiting waiting dead dead waiting"},
+			{durable.Filter{Kind: "b", After: ids[4], Descending: true}, "dead waiting waiting waiting dead waiting"},
+		} {
+			equal(t, "jobs retried", q.retryAll(step.filter), 1)
+			equal(t, "states", q.states(), step.want)
+		}
+		is(t, errorOf(q.RetryAll(t.Context(), durable.Filter{State: durable.Running})), durable.ErrRunning)
+		mentions(t, errorOf(q.RetryAll(t.Context(), durable.Filter{State: "gone"})), "unknown state")
+
+		worker := db.queue()
+		worker.Handle("later", succeed)
+		worker.start()
+		later := q.add(durable.Job{Kind: "later", Key: "key", Tenant: "t", Due: nextWeek})
+		worker.flush()
+		equal(t, "jobs retried", q.retryAll(durable.Filter{Kind: "later", State: durable.Waiting}), 1)
+		q.await(later, durable.Done)
+	})
+}
+
+func TestRetryAllRetriesEachOfManyJobsOnceThoughTheyFailAgain(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		const jobs = 1200
+		q := db.queue(durable.WithMaxAttempts(1), quiet)
+		q.Handle("k", fail)
+		q.addMany(jobs, durable.Job{Kind: "k"})
+		q.start()
+		for _, descending := range []bool{false, true} {
+			q.awaitIdle()
+			equal(t, "jobs retried", q.retryAll(durable.Filter{Descending: descending}), jobs)
+		}
 	})
 }

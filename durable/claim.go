@@ -9,62 +9,89 @@ import (
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
-// PostgreSQL keeps the index entries of claimed jobs until it vacuums, and a
-// claim from the start steps over them all: a long backlog would drain ever more
-// slowly. So large claims in quick succession each go on from the one before,
-// and a job that turns up behind them waits for the next rewind.
-const (
-	largeClaim  = 32
-	rewindEvery = 100 * time.Millisecond
-)
+// maxOwnClaims is how many of the kinds with pools of their own may claim at once,
+// beside the shared pool. Each claim takes a connection.
+const maxOwnClaims = 3
 
-// A claimer is the state of the loop that starts jobs.
+// A claimer is the state of the loop that starts a pool's jobs.
 type claimer struct {
 	*worker
-	// storeCtx outlasts the loop: to interrupt a claim could leave its jobs
-	// claimed by nobody.
-	storeCtx context.Context
+	pool   *pool
+	source store.Claimer
 
-	most       int         // the largest claim to make
-	backlogged bool        // the last claim got all that it asked for
-	after      store.Place // where the next may go on from
-	rewound    time.Time   // when one last began from the start
-	misses     int         // claims in a row that found a due job locked
+	most       int  // the largest claim to make
+	backlogged bool // the last claim got all that it asked for
+	misses     int  // claims in a row that found a due job locked
+}
+
+// A request is a claim as it was asked for.
+type request struct {
+	store.Want
+	at              time.Time
+	endings, alerts uint64 // the pool's and the worker's counts at that time
 }
 
 func (c *claimer) step(ctx context.Context) (time.Duration, error) {
-	if c.room() <= 0 {
-		await(ctx, c.roomFreed, forever)
+	if !c.hasRoom(1) {
+		await(ctx, c.pool.roomFreed, forever)
 		return 0, nil
 	}
 	if c.backlogged {
-		gather(ctx, c.roomFreed, func() bool { return c.room() >= min(c.workers, c.most) })
+		gather(ctx, c.pool.roomFreed, func() bool { return c.hasRoom(c.most) })
 	}
-	handlers, limit := c.handlers.Load(), min(c.room(), c.most)
-	if len(handlers.kinds) == 0 || ctx.Err() != nil {
+	if !c.pool.shared {
+		select {
+		case c.ownClaims <- struct{}{}:
+			defer func() { <-c.ownClaims }()
+		case <-ctx.Done():
+		}
+	}
+	asked := c.request()
+	switch {
+	case len(asked.Kinds) == 0 || ctx.Err() != nil:
 		return forever, nil
+	case asked.Limit <= 0: // Configure has made the pool smaller
+		return 0, nil
 	}
 
-	asked := time.Now()
-	if c.after.ID == 0 || asked.Sub(c.rewound) > rewindEvery {
-		c.after, c.rewound = store.Place{}, asked
-	}
-	want := store.Want{Kinds: handlers.kinds, Limit: limit, Lease: c.lease, After: c.after}
+	// To interrupt a claim at shutdown could leave its jobs claimed by nobody.
 	ctx, cancel := c.bounded(c.storeCtx)
 	defer cancel()
-	claim, err := c.db.Claim(ctx, want)
+	claim, err := c.source.Claim(ctx, asked.Want)
+	took := time.Since(asked.at)
 	if err != nil {
-		c.resize(limit, time.Since(asked))
+		c.resize(asked.Limit, took)
 		return 0, err
 	}
-	c.resize(len(claim.Jobs), time.Since(asked))
-	slices.SortFunc(claim.Jobs, func(a, b store.Record) int { return cmp.Or(a.Due.Compare(b.Due), cmp.Compare(a.ID, b.ID)) })
-	c.start(claim, handlers, asked)
-	return c.pause(want, claim, time.Since(asked)), nil
+	c.sawClock(claim.Now)
+	c.resize(len(claim.Jobs), took)
+	c.start(asked, claim)
+	return c.pause(asked, claim, took), nil
 }
 
-// resize keeps claims well within a lease. Large payloads on a slow link could
-// otherwise use it up on their way here, every time, so that none ever started.
+// hasRoom reports whether the pool has room for n jobs, or is empty.
+func (c *claimer) hasRoom(n int) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.pool.room() >= min(n, c.pool.size)
+}
+
+func (c *claimer) request() request {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// This claim will see whatever a wake-up that is already waiting announced.
+	c.pool.jobsChanged.clear()
+	return request{
+		Want: store.Want{
+			Kinds: c.pool.kinds, Limit: min(c.pool.room(), c.most), Bytes: batchBytes, Lease: c.lease, Worker: c.name,
+			SuspectAt: suspectAt(c.maxCrashes), BarredAt: barredAt(c.maxCrashes, c.suspects),
+		},
+		at: time.Now(), endings: c.pool.endings, alerts: c.alerts,
+	}
+}
+
+// resize keeps claims well within a lease. Jobs on a slow link could otherwise use
+// it up on their way here, every time, so that none ever started.
 func (c *claimer) resize(jobs int, took time.Duration) {
 	switch {
 	case jobs > 0 && took > c.heartbeat():
@@ -75,15 +102,16 @@ func (c *claimer) resize(jobs int, took time.Duration) {
 }
 
 // pause notes how a claim went, and returns when to make the next.
-func (c *claimer) pause(want store.Want, got store.Claim, took time.Duration) time.Duration {
+func (c *claimer) pause(asked request, got store.Claim, took time.Duration) time.Duration {
+	c.mu.Lock()
+	c.pool.atLimit = got.Full
+	placeFreed := got.Full && c.pool.endings != asked.endings
+	c.mu.Unlock()
+
 	misses := c.misses
-	c.misses, c.after, c.backlogged = 0, store.Place{}, len(got.Jobs) == want.Limit
+	c.misses, c.backlogged = 0, len(got.Jobs) == asked.Limit
 	switch {
-	case c.backlogged && want.Limit >= largeClaim:
-		last := &got.Jobs[want.Limit-1]
-		c.after = store.Place{Due: last.Due, ID: last.ID}
-		return 0
-	case c.backlogged, want.After.ID != 0: // there may be more, ahead or behind
+	case got.More, placeFreed:
 		return 0
 	case got.Next.IsZero():
 		return c.poll
@@ -96,25 +124,28 @@ func (c *claimer) pause(want store.Want, got store.Claim, took time.Duration) ti
 	return took + time.Millisecond<<min(misses, 4)
 }
 
-// room returns how many more jobs may start. A job's worker is free before its
-// result is stored, but results may not pile up without bound. Only a claim
-// makes the room smaller.
-func (w *worker) room() int {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	unstored := w.held - w.running
-	return w.workers - w.running - max(unstored-w.workers, 0)
-}
-
 // start hands the jobs of a claim to their handlers.
-func (w *worker) start(claim store.Claim, handlers *handlers, asked time.Time) {
+func (c *claimer) start(asked request, claim store.Claim) {
 	if len(claim.Jobs) == 0 {
 		return
 	}
-	l := w.hold(claim.Lease, len(claim.Jobs), asked)
+	runs := make([]*run, len(claim.Jobs))
 	for i := range claim.Jobs {
-		job := infoOf(&claim.Jobs[i])
-		due := asked.Add(job.Due.Sub(claim.Now)) // on this process's clock
-		w.group.Delay(0, func() { w.execute(l, handlers.byKind[job.Kind], job, due) })
+		record := &claim.Jobs[i]
+		runs[i] = &run{pool: c.pool, job: infoOf(record), history: record.Failures, due: asked.at.Add(record.Due.Sub(claim.Now))}
+	}
+	slices.SortFunc(runs, func(a, b *run) int { return cmp.Or(a.job.Due.Compare(b.job.Due), cmp.Compare(a.job.ID, b.job.ID)) })
+
+	c.mu.Lock()
+	l := c.hold(claim.Lease, len(runs), asked.at)
+	for _, r := range runs {
+		c.admit(r, l)
+	}
+	if c.alerts != asked.alerts {
+		c.abortsChanged.send() // one of these may have been aborted before it was in runs
+	}
+	c.mu.Unlock()
+	for _, r := range runs {
+		go c.execute(r)
 	}
 }

@@ -18,5 +18,10 @@
 // handler must therefore be safe to run twice, and should stop when its context
 // ends.
 //
-// docs/durable.md has the guarantees, the limits and advice for production.
+// A kind of job can have typed arguments ([Kind]), workers of its own
+// ([Queue.Configure]) and a limit over all processes ([Queue.SetLimit]). Its jobs
+// can name tenants, who take turns under a backlog.
+//
+// docs/durable.md is the guide, with the guarantees and the limits on size, and
+// docs/durable-production.md has advice for operators.
 package durable

@@ -2,6 +2,7 @@ package durable_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -9,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -36,6 +38,7 @@ func TestJobsComeBackAsTheyWentIn(t *testing.T) {
 			{Kind: "007", Key: "1e3", Due: time.UnixMicro(-1).UTC()},
 			{Kind: " 日本語🙂\n", Key: "e\u0301\r\n", Due: time.Time{}.Add(time.Microsecond)},
 			{Kind: " 日本語🙂\n", Key: "\u00e9\r\n", Due: time.Date(9999, 12, 31, 23, 59, 59, 999_999_000, time.UTC)},
+			{Kind: "tenant", Tenant: noise(255), Meta: map[string]string{"": "", "a\x00\"": "<\n🙂>", "big": noise(16_000)}, Due: nextWeek},
 			{Kind: noise(255), Key: noise(2048), Payload: []byte(noise(1 << 20)), Due: nextWeek, MaxAttempts: math.MaxInt32},
 		}
 		ids, err := db.queue().Enqueue(t.Context(), jobs...)
@@ -70,18 +73,27 @@ func TestDueTimeIsRoundedUp(t *testing.T) {
 
 func TestBadJobStoresNothingOfItsBatch(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
-		q := db.queue()
+		q, crowded := db.queue(), make(map[string]string)
+		for i := range 65 {
+			crowded[fmt.Sprint(i)] = ""
+		}
 		for cause, bad := range map[string]durable.Job{
-			"empty kind":               {},
-			"kind of 256 bytes":        {Kind: noise(256)},
-			"key of 2049 bytes":        {Kind: "k", Key: noise(2049)},
-			"contains a NUL":           {Kind: "k", Key: "a\x00b"},
-			"not valid UTF-8":          {Kind: "\xff"},
-			"payload of 1048577 bytes": {Kind: "k", Payload: make([]byte, 1<<20+1)},
-			"due time 10000":           {Kind: "k", Due: time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)},
-			"due time 0000":            {Kind: "k", Due: time.Time{}.Add(-1)},
-			"outside the years":        {Kind: "k", Due: time.Unix(math.MaxInt64, 0)},
-			"MaxAttempts -1":           {Kind: "k", MaxAttempts: -1},
+			"empty kind":                  {},
+			"kind of 256 bytes":           {Kind: noise(256)},
+			"key of 2049 bytes":           {Kind: "k", Key: noise(2049)},
+			"contains a NUL":              {Kind: "k", Key: "a\x00b"},
+			"not valid UTF-8":             {Kind: "\xff"},
+			"payload of 1048577 bytes":    {Kind: "k", Payload: make([]byte, 1<<20+1)},
+			"due time 10000":              {Kind: "k", Due: time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC)},
+			"due time 0000":               {Kind: "k", Due: time.Time{}.Add(-1)},
+			"outside the years":           {Kind: "k", Due: time.Unix(math.MaxInt64, 0)},
+			"tenant of 256 bytes":         {Kind: "k", Tenant: noise(256)},
+			`tenant "\x00" contains`:      {Kind: "k", Tenant: "\x00"},
+			"meta of 16385 bytes":         {Kind: "k", Meta: map[string]string{"a": noise(16 << 10)}},
+			"meta of 65 entries":          {Kind: "k", Meta: crowded},
+			`meta entry "a" is not valid`: {Kind: "k", Meta: map[string]string{"a": "\xff"}},
+			"Once needs a key":            {Kind: "k", Once: true},
+			"MaxAttempts -1":              {Kind: "k", MaxAttempts: -1},
 		} {
 			_, err := q.Enqueue(t.Context(), durable.Job{Kind: "good"}, bad)
 			mentions(t, err, cause)
@@ -173,8 +185,7 @@ func TestJobEnqueuedInATransactionRunsOnlyAfterItsCommit(t *testing.T) {
 		check(t, tx.exec(`CREATE TABLE orders (id integer)`))
 		ids, err := tx.enqueue(durable.Job{Kind: "k", Key: "committed"})
 		check(t, err)
-		time.Sleep(100 * time.Millisecond)
-		equal(t, "runs before the commit", len(runs), 0)
+		equal(t, "jobs before the commit", len(q.all()), 0)
 		check(t, tx.commit())
 
 		r := receive(t, runs)
@@ -186,7 +197,8 @@ func TestJobEnqueuedInATransactionRunsOnlyAfterItsCommit(t *testing.T) {
 
 func TestCancelInATransactionHoldsTheJobUntilItEnds(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
-		s, q := db.open(), db.queue()
+		calls := &spy{Backend: db.backend()}
+		s, q := db.open(), db.queueThrough(calls)
 		runs := q.intercept("k")
 		cancel := func(key string) transaction {
 			tx := db.begin(s)
@@ -199,7 +211,11 @@ func TestCancelInATransactionHoldsTheJobUntilItEnds(t *testing.T) {
 		check(t, cancel("gone").commit())
 		tx := cancel("kept")
 		q.start()
-		time.Sleep(100 * time.Millisecond)
+		if db.isPostgres() {
+			q.flush()
+		} else { // where the transaction holds up the whole claim
+			eventually(t, "a claim has begun", func() bool { return calls.claims.Load() > 0 })
+		}
 		equal(t, "runs during the transaction", len(runs), 0)
 		check(t, tx.rollback())
 		equal(t, "job run", receive(t, runs).ID, kept)
@@ -218,6 +234,56 @@ func TestErrorTextComesBackAsItWas(t *testing.T) {
 			if got := q.await(id, durable.Dead).Error; got != text[:min(len(text), 256<<10)] {
 				t.Errorf("%.20q came back as %.20q, %d bytes", text, got, len(got))
 			}
+		}
+	})
+}
+
+func TestConcurrentCallersShareNoFailure(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		q := db.queue()
+		db.exec(`CREATE UNIQUE INDEX sabotage ON tock_jobs (kind) WHERE kind = 'twin'`)
+		var callers sync.WaitGroup
+		ids := make([]int64, 300)
+		for i := range ids {
+			callers.Go(func() {
+				job := durable.Job{Kind: "k", Payload: fmt.Append(nil, i)}
+				switch i % 10 {
+				case 0:
+					if _, err := q.Enqueue(t.Context(), durable.Job{Kind: "twin"}, durable.Job{Kind: "twin"}); err == nil {
+						t.Error("a batch that the database refuses was accepted")
+					}
+				case 1:
+					ctx, cancel := context.WithTimeout(t.Context(), time.Duration(i)*10*time.Microsecond)
+					defer cancel()
+					_, _ = q.Enqueue(ctx, durable.Job{Kind: "impatient"}) // it may or may not be in time
+				}
+				got, err := q.Enqueue(t.Context(), job)
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				ids[i] = got[0]
+			})
+		}
+		callers.Wait()
+		other := db.queue()
+		for i, id := range ids {
+			equal(t, "payload", string(other.get(id).Payload), fmt.Sprint(i))
+		}
+		equal(t, "jobs stored", other.kind("k").Waiting, len(ids))
+		equal(t, "refused jobs stored", other.kind("twin").Waiting, 0)
+	})
+}
+
+func TestJobsEnqueuedWithoutNotifyAreFoundByThePollOrOnTheSameStore(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		s := db.open(durable.WithoutNotify())
+		near, far := db.queueOn(s), db.queue(durable.WithPoll(20*time.Millisecond))
+		for kind, q := range map[string]queue{"near": near, "far": far} {
+			q.Handle(kind, succeed)
+			q.start()
+			q.flush()
+			q.await(db.queueOn(s).add(durable.Job{Kind: kind}), durable.Done)
 		}
 	})
 }

@@ -14,7 +14,8 @@ type Job struct {
 	// Key, unless empty, names the job within its kind, in up to 2,048 such
 	// bytes. Enqueue replaces a waiting job that has the same kind and key. If
 	// that job is running, the new one waits for it and takes the place of its
-	// retry.
+	// retry. A job that is due and replaces one that is due keeps the earlier of
+	// the two due times, and so its place in the queue.
 	Kind, Key string
 	// Payload is any bytes, up to the limit of [WithMaxPayload].
 	Payload []byte
@@ -22,8 +23,19 @@ type Job struct {
 	// zero time means now.
 	Due time.Time
 	// MaxAttempts is how often the job may fail before it is dead. Zero leaves
-	// that to the [WithMaxAttempts] of the queue that runs it.
+	// that to the [Policy] or [WithMaxAttempts] of the queue that runs it.
 	MaxAttempts int
+	// Tenant is whom the job is for, in up to 255 bytes of UTF-8 without NUL. Under
+	// a backlog, the tenants of a kind take turns; the empty tenant is one of them.
+	// A key is the same key whatever the tenant.
+	Tenant string
+	// Once makes Enqueue store nothing if a job of this kind and key is stored, in
+	// any state, and return that job's ID instead. It needs a Key, and holds for as
+	// long as the job is kept: see [WithRetention]. It is not itself stored.
+	Once bool
+	// Meta is for what travels with a job but is not its work, such as a trace
+	// context. It has up to 64 entries, with 16 KiB of UTF-8 in all.
+	Meta map[string]string
 }
 
 // A State is where a job is in its life.
@@ -47,19 +59,28 @@ type JobInfo struct {
 	// Attempt counts the runs that have ended with a result, and the current
 	// one. So it is 1 in a handler's first run, and again after a crash.
 	Attempt int
-	// Crashes counts the runs whose worker vanished.
+	// Crashes counts the runs whose worker vanished or lost its lease.
 	Crashes int
 	// Error is the text of the latest failure, up to 256 KiB of it.
 	Error string
 	// Started is of the latest run. It and Finished are zero until they happen.
 	Created, Started, Finished time.Time
+	// Worker is the process of the latest run, as "host:pid".
+	Worker string
+	// Failures are the latest ten runs that failed or crashed, oldest first.
+	Failures []Failure
+	// PayloadSize is the length of the payload, even in a list that leaves it out.
+	PayloadSize int
+	// Repeat is the name of the repeat that enqueued the job, if one did.
+	Repeat string
 }
 
 func infoOf(r *store.Record) JobInfo {
 	info := JobInfo{
-		Job: Job(r.Job), ID: r.ID, State: State(r.State),
+		Job: Job(r.User()), ID: r.ID, State: State(r.State),
 		Attempt: r.Attempts, Crashes: r.Crashes, Error: string(r.Error),
 		Created: r.Created, Started: r.Started, Finished: r.Finished,
+		Worker: r.Worker, Failures: decodeFailures(r.Failures), PayloadSize: r.PayloadSize, Repeat: r.Repeat,
 	}
 	if info.State == Running {
 		info.Attempt++
@@ -80,4 +101,8 @@ var (
 	// ErrLeaseLost is the [context.Cause] of a handler's context when its worker
 	// could not renew the lease. The handler's result will not count.
 	ErrLeaseLost = errors.New("the job's lease was lost")
+	// ErrAborted is the [context.Cause] of a handler's context after [Queue.Abort].
+	ErrAborted = errors.New("the job was aborted")
+	// ErrClosed means that the store has been closed.
+	ErrClosed = store.ErrClosed
 )

@@ -191,3 +191,116 @@ func TestKeysUnderContentionNeverOverlapAndEndOnTheLastPayload(t *testing.T) {
 		}
 	})
 }
+
+func TestDueJobThatReplacesADueJobKeepsItsPlace(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		q, long := db.queue(), time.Unix(1000, 0).UTC()
+		for name, test := range map[string]struct{ old, replacement, want time.Time }{
+			"due now":     {long, time.Time{}, long},
+			"due later":   {long, long.Add(time.Hour), long},
+			"due earlier": {long, long.Add(-time.Hour), long.Add(-time.Hour)},
+			"put off":     {long, nextWeek, nextWeek},
+			"brought on":  {nextWeek, long, long},
+			"never due":   {nextWeek, nextWeek.Add(time.Hour), nextWeek.Add(time.Hour)},
+		} {
+			old, replacement := durable.Job{Kind: "k", Key: name, Due: test.old}, durable.Job{Kind: "k", Key: name, Due: test.replacement}
+			q.add(old)
+			equal(t, name, q.get(q.add(replacement)).Due, test.want)
+
+			old.Kind, replacement.Kind = "in one call", "in one call"
+			ids, err := q.Enqueue(t.Context(), old, replacement)
+			check(t, err)
+			equal(t, name+", in one call", q.get(ids[1]).Due, test.want)
+		}
+	})
+}
+
+func TestReplacementBringsItsOwnTenantAndMeta(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		q := db.queue()
+		id := q.add(durable.Job{Kind: "k", Key: "key", Tenant: "old", Meta: map[string]string{"a": "b"}, Payload: make([]byte, 1<<20)})
+		equal(t, "ID", q.add(durable.Job{Kind: "k", Key: "key", Tenant: "new", Payload: []byte("small")}), id)
+		runs := q.intercept("k")
+		q.start()
+		r := receive(t, runs)
+		equal(t, "job", fmt.Sprintf("%s %v %s %d", r.Tenant, r.Meta, r.Payload, r.PayloadSize), "new map[] small 5")
+	})
+}
+
+func TestOnceReturnsTheStoredJobInEveryState(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		q := db.queue(durable.WithMaxAttempts(1), quiet)
+		once := durable.Job{Kind: "k", Key: "key", Payload: []byte("again"), Once: true}
+		id := q.add(durable.Job{Kind: "k", Key: "key", Payload: []byte("first"), Once: true})
+		again := func(state durable.State) {
+			t.Helper()
+			q.await(id, state)
+			equal(t, "ID", q.add(once), id)
+			job := q.get(id)
+			equal(t, "job", fmt.Sprint(job.State, " ", string(job.Payload), " ", len(q.all())), string(state)+" first 1")
+		}
+		again(durable.Waiting)
+		check(t, errorOf(q.CancelID(t.Context(), id)))
+		again(durable.Canceled)
+
+		runs := q.intercept("k")
+		q.start()
+		for result, state := range map[error]durable.State{nil: durable.Done, errBoom: durable.Dead} {
+			check(t, q.Retry(t.Context(), id))
+			r := receive(t, runs)
+			again(durable.Running)
+			r.result <- result
+			again(state)
+		}
+		check(t, q.Delete(t.Context(), id))
+		if q.add(once) == id {
+			t.Error("a deleted job still holds its key")
+		}
+	})
+}
+
+func TestOnceHoldsWithinACallAndInATransaction(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		s := db.open()
+		job := func(key, payload string, once bool) durable.Job {
+			return durable.Job{Kind: "k", Key: key, Payload: []byte(payload), Once: once}
+		}
+		tx := db.begin(s)
+		ids, err := tx.enqueue(
+			job("a", "kept", true), job("a", "dropped", true),
+			job("b", "kept", false), job("b", "dropped", true),
+			job("c", "dropped", true), job("c", "kept", false))
+		check(t, err)
+		check(t, tx.commit())
+		q := db.queueOn(s)
+		for i := 0; i < len(ids); i += 2 {
+			equal(t, "ID", ids[i+1], ids[i])
+			equal(t, "payload", string(q.get(ids[i]).Payload), "kept")
+		}
+	})
+}
+
+func TestOnceRunsOnceHoweverManyCallersRace(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		const keys = 40
+		worker := db.queue()
+		worker.Handle("k", succeed)
+		worker.start()
+		var callers sync.WaitGroup
+		for range 4 {
+			q := db.queue()
+			for range 3 {
+				callers.Go(func() {
+					for key := range keys {
+						if _, err := q.Enqueue(t.Context(), durable.Job{Kind: "k", Key: fmt.Sprint(key), Once: true}); err != nil {
+							t.Error(err)
+						}
+					}
+				})
+			}
+		}
+		callers.Wait()
+		worker.awaitIdle()
+		equal(t, "jobs stored", len(worker.all()), keys)
+	})
+}

@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/tocklib/tock"
 )
 
 // A lease is a worker's hold on the jobs of one claim.
@@ -24,7 +22,7 @@ type lease struct {
 	// Guarded by Queue.mu.
 	jobs     int         // whose results the store has not answered for
 	deadline time.Time   // once passed, never moved
-	expiry   *tock.Timer // cancels ctx at the deadline
+	expiry   *time.Timer // cancels ctx at the deadline
 }
 
 // lost looks at the clock as well as the timer, which a stall leaves behind.
@@ -41,16 +39,13 @@ func (w *worker) heartbeat() time.Duration { return w.lease / 4 }
 
 func (w *worker) deadline(asked time.Time) time.Time { return asked.Add(w.lease - w.lease/10) }
 
-// hold takes on a lease that the store was asked for at the given time.
+// hold takes on a lease that the store was asked for at the given time. The
+// caller holds mu.
 func (w *worker) hold(id int64, jobs int, asked time.Time) *lease {
 	l := &lease{id: id, jobs: jobs, deadline: w.deadline(asked)}
 	l.ctx, l.cancel = context.WithCancelCause(w.jobsCtx)
-	l.expiry = tock.AfterFunc(time.Until(l.deadline), func() { l.cancel(ErrLeaseLost) })
-	w.mu.Lock()
-	defer w.mu.Unlock()
+	l.expiry = time.AfterFunc(time.Until(l.deadline), func() { l.cancel(ErrLeaseLost) })
 	w.leases[id] = l
-	w.held += jobs
-	w.running += jobs
 	if time.Since(asked) > w.heartbeat() {
 		w.renewNow.send()
 	}

@@ -2,6 +2,7 @@ package durable_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -14,9 +15,11 @@ import (
 // abandon claims the due jobs of kind k as a worker does that dies at once.
 func abandon(t *testing.T, backend store.Backend) (c store.Claim) {
 	t.Helper()
+	want := wantOf(10_000, "k")
+	want.Lease = time.Millisecond
 	eventually(t, "a job can be claimed", func() bool {
 		var err error
-		c, err = backend.Claim(t.Context(), store.Want{Kinds: []string{"k"}, Limit: 10_000, Lease: time.Millisecond})
+		c, err = backend.NewClaimer().Claim(t.Context(), want)
 		check(t, err)
 		return len(c.Jobs) > 0
 	})
@@ -30,12 +33,15 @@ type unreliable struct {
 	down, loseClaim, refuseResults atomic.Bool
 }
 
-func (u *unreliable) Claim(ctx context.Context, want store.Want) (store.Claim, error) {
-	c, err := u.Backend.Claim(ctx, want)
-	if len(c.Jobs) > 0 && u.loseClaim.Swap(false) {
-		return store.Claim{}, errBoom
-	}
-	return c, err
+func (u *unreliable) NewClaimer() store.Claimer {
+	claimer := u.Backend.NewClaimer()
+	return claimFunc(func(ctx context.Context, want store.Want) (store.Claim, error) {
+		c, err := claimer.Claim(ctx, want)
+		if len(c.Jobs) > 0 && u.loseClaim.Swap(false) {
+			return store.Claim{}, errBoom
+		}
+		return c, err
+	})
 }
 
 func (u *unreliable) Finish(ctx context.Context, outcomes []store.Outcome) ([]store.Verdict, error) {
@@ -104,7 +110,6 @@ func TestStaleOwnerIsFencedOff(t *testing.T) {
 		q, backend := db.queue(), db.backend()
 		id := q.add(durable.Job{Kind: "k", MaxAttempts: 1})
 		stale := abandon(t, backend)
-		time.Sleep(2 * time.Millisecond)
 		runs := q.intercept("k")
 		q.start()
 		r := receive(t, runs)
@@ -137,12 +142,15 @@ func TestClaimWhoseAnswerIsLostIsRescued(t *testing.T) {
 // narrow is a store from which a large claim takes longer than its lease.
 type narrow struct{ store.Backend }
 
-func (n narrow) Claim(ctx context.Context, want store.Want) (store.Claim, error) {
-	c, err := n.Backend.Claim(ctx, want)
-	if len(c.Jobs) > 8 {
-		time.Sleep(want.Lease)
-	}
-	return c, err
+func (n narrow) NewClaimer() store.Claimer {
+	claimer := n.Backend.NewClaimer()
+	return claimFunc(func(ctx context.Context, want store.Want) (store.Claim, error) {
+		c, err := claimer.Claim(ctx, want)
+		if len(c.Jobs) > 8 {
+			time.Sleep(want.Lease)
+		}
+		return c, err
+	})
 }
 
 func TestJobsTooBulkyToClaimTogetherStillRun(t *testing.T) {
@@ -161,15 +169,16 @@ func TestResultsThatCannotBeStoredAreKeptAndStopTheClaims(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
 		const workers, jobs = 3, 50
 		full := &unreliable{Backend: db.backend()}
+		calls := &spy{Backend: full}
 		full.refuseResults.Store(true)
-		q := db.queueThrough(full, durable.WithWorkers(workers), quiet)
+		q := db.queueThrough(calls, durable.WithWorkers(workers), quiet)
 		var runs atomic.Int32
 		q.Handle("k", func(context.Context, durable.JobInfo) error { runs.Add(1); return nil })
 		_, err := q.Enqueue(t.Context(), slices.Repeat([]durable.Job{{Kind: "k"}}, jobs)...)
 		check(t, err)
 		q.start()
 		eventually(t, "the queue holds all it may", func() bool { return runs.Load() >= 2*workers })
-		time.Sleep(100 * time.Millisecond)
+		awaitMore(t, &calls.finishes, 2)
 		equal(t, "jobs claimed", q.stats().Store.Running, 2*workers)
 
 		full.refuseResults.Store(false)
@@ -214,4 +223,113 @@ func TestMoreOrphansThanABatchAreAllRescued(t *testing.T) {
 		q.start()
 		eventually(t, "all wait again", func() bool { return q.stats().Store.Waiting == len(ids) })
 	})
+}
+
+func TestJobThatKeepsLosingItsLeaseEndsDead(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		// The store's leases outlast the test, so no rescue counts these crashes.
+		cut := &unreliable{Backend: longLeases{db.backend()}}
+		cut.down.Store(true)
+		q := db.queueThrough(cut, durable.WithLease(300*time.Millisecond), durable.WithMaxCrashes(3), quiet)
+		var calls atomic.Int32
+		q.Handle("k", func(ctx context.Context, _ durable.JobInfo) error {
+			calls.Add(1)
+			<-ctx.Done()
+			return errBoom
+		})
+		q.start()
+		job := q.await(q.add(durable.Job{Kind: "k"}), durable.Dead)
+		equal(t, "calls", calls.Load(), 3)
+		equal(t, "attempts", job.Attempt, 0)
+		equal(t, "error", job.Error, "its worker died or lost touch with the store (crash 3 of 3); the handler returned: boom")
+	})
+}
+
+// longLeases is a store whose leases last an hour, whatever is asked for.
+type longLeases struct{ store.Backend }
+
+func (l longLeases) NewClaimer() store.Claimer {
+	claimer := l.Backend.NewClaimer()
+	return claimFunc(func(ctx context.Context, want store.Want) (store.Claim, error) {
+		want.Lease = time.Hour
+		return claimer.Claim(ctx, want)
+	})
+}
+
+func TestLeaseFromAClockThatWasAheadRunsOut(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		q := db.queue(quiet)
+		id := q.add(durable.Job{Kind: "k"})
+		want := wantOf(1, "k")
+		want.Lease = 30 * 24 * time.Hour
+		equal(t, "jobs claimed", len(claim(t, db.backend().NewClaimer(), want).Jobs), 1)
+		q.Handle("k", succeed)
+		q.start()
+		job := q.await(id, durable.Done)
+		equal(t, "worker that crashed", job.Failures[0].Worker, want.Worker)
+	})
+}
+
+// mortal is the store of a simulated process. Once that has died, nothing that it
+// says is stored. It leaves rescues to others.
+type mortal struct {
+	store.Backend
+	dead atomic.Bool
+}
+
+func (m *mortal) Finish(ctx context.Context, outcomes []store.Outcome) ([]store.Verdict, error) {
+	if m.dead.Load() {
+		return make([]store.Verdict, len(outcomes)), nil
+	}
+	return m.Backend.Finish(ctx, outcomes)
+}
+
+func (*mortal) Expire(context.Context, int) ([]store.Orphan, time.Duration, error) {
+	return nil, 0, nil
+}
+
+func TestJobThatKillsItsWorkerDiesAlone(t *testing.T) {
+	// 200 ms is twice the lease, over which rescues scatter jobs.
+	for maxCrashes, length := range map[int]time.Duration{2: 20 * time.Millisecond, 5: 200 * time.Millisecond} {
+		t.Run(fmt.Sprint(maxCrashes), func(t *testing.T) {
+			onEachStore(t, func(t *testing.T, db database) {
+				const good = 99
+				backend, limit := db.backend(), durable.WithMaxCrashes(maxCrashes)
+				rescuer := db.queue(limit, durable.WithLease(100*time.Millisecond), quiet)
+				rescuer.start()
+				rescuer.addMany(good/2, durable.Job{Kind: "good"})
+				killer := rescuer.add(durable.Job{Kind: "killer"})
+				rescuer.addMany(good-good/2, durable.Job{Kind: "good"})
+
+				for range maxCrashes {
+					process, started := &mortal{Backend: backend}, make(chan struct{}, 1)
+					q := db.queueThrough(process, limit, quiet)
+					q.Handle("killer", func(ctx context.Context, _ durable.JobInfo) error {
+						started <- struct{}{}
+						<-ctx.Done()
+						return nil
+					})
+					q.Handle("good", func(ctx context.Context, _ durable.JobInfo) error {
+						select {
+						case <-time.After(length):
+						case <-ctx.Done():
+						}
+						return ctx.Err()
+					})
+					stop := q.start()
+					receive(t, started)
+					process.dead.Store(true)
+					check(t, stop())
+					db.exec(`DELETE FROM tock_leases`)
+					eventually(t, "all are rescued", func() bool { return rescuer.stats().Store.Running == 0 })
+				}
+				equal(t, "state of the killer", rescuer.get(killer).State, durable.Dead)
+				q := db.queue(limit)
+				q.Handle("good", succeed)
+				q.start()
+				q.awaitIdle()
+				equal(t, "good jobs done", q.kind("good").Done, good)
+			})
+		})
+	}
 }

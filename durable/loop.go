@@ -5,13 +5,13 @@ import (
 	"math"
 	"time"
 
-	"github.com/tocklib/tock"
 	"github.com/tocklib/tock/internal/retry"
 )
 
 const (
-	forever   time.Duration = math.MaxInt64
-	batchSize               = 1000 // the most jobs in one call to the store
+	forever    time.Duration = math.MaxInt64
+	batchSize                = 1000    // the most jobs in one call to the store
+	batchBytes               = 4 << 20 // the bytes after which one call to the store takes no more jobs
 )
 
 // A signal wakes one loop. One sent while the loop is busy is kept, so none is
@@ -27,9 +27,17 @@ func (s signal) send() {
 	}
 }
 
+// clear drops a wake-up that is waiting.
+func (s signal) clear() {
+	select {
+	case <-s:
+	default:
+	}
+}
+
 // await waits up to d for c, and reports whether it came.
 func await(ctx context.Context, c <-chan struct{}, d time.Duration) bool {
-	timer := tock.NewTimer(d)
+	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
 	case <-c:

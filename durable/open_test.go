@@ -79,7 +79,7 @@ func TestFormatVersion1OpensWhole(t *testing.T) {
 			{Job: job("canceled", "d"), State: durable.Canceled, Finished: at(3)},
 		}
 		for i := range want {
-			want[i].ID, want[i].Created = int64(i+1), at(0)
+			want[i].ID, want[i].Created, want[i].PayloadSize = int64(i+1), at(0), len(want[i].Payload)
 		}
 		q := db.queue(durable.WithRetention(1<<63-1, 1<<63-1))
 		if got := q.all(); !reflect.DeepEqual(got, want) {

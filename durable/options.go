@@ -17,6 +17,7 @@ type config struct {
 	firstBackoff, longestBackoff     time.Duration
 	keepFinished, keepDead           time.Duration
 	logger                           *slog.Logger
+	middleware                       []func(next Handler) Handler
 }
 
 func defaults() config {
@@ -35,7 +36,8 @@ func require(ok bool, cause string) {
 	}
 }
 
-// WithWorkers runs at most n jobs at once in this process; 100 unless set.
+// WithWorkers runs at most n jobs at once in this process; 100 unless set. A kind
+// whose [Policy] gives it workers of its own does not count against n.
 func WithWorkers(n int) Option {
 	require(n > 0, "non-positive number of workers")
 	return func(c *config) { c.workers = n }
@@ -46,7 +48,7 @@ func WithWorkers(n int) Option {
 // worker's jobs back sooner, and a long one rides out a longer stall or outage.
 // It does not limit how long a job may run.
 func WithLease(d time.Duration) Option {
-	require(d >= 100*time.Millisecond && d <= 24*time.Hour, "lease outside 100ms to 24h")
+	require(d >= 100*time.Millisecond && d <= store.MaxLease, "lease outside 100ms to 24h")
 	return func(c *config) { c.lease = d }
 }
 
@@ -64,8 +66,12 @@ func WithMaxAttempts(n int) Option {
 	return func(c *config) { c.maxAttempts = n }
 }
 
-// WithMaxCrashes makes a job dead once n workers have vanished while running
-// it; 5 unless set. Whichever worker finds the job applies its own setting.
+// WithMaxCrashes makes a job dead once n workers have vanished or lost their
+// lease while running it; 5 unless set. Whichever worker finds the job applies
+// its own setting.
+//
+// The nearer a job is to n, the fewer other such jobs run beside it, and on its
+// last chance none does. So unless n is 1, a job that kills workers dies alone.
 func WithMaxCrashes(n int) Option {
 	require(n > 0, "non-positive number of crashes")
 	return func(c *config) { c.maxCrashes = n }
@@ -104,6 +110,13 @@ func WithLogger(l *slog.Logger) Option {
 	return func(c *config) { c.logger = l }
 }
 
+// WithMiddleware wraps every handler in m, which is called once for each kind,
+// by [Queue.Handle]. The first middleware given is the outermost.
+func WithMiddleware(m func(next Handler) Handler) Option {
+	require(m != nil, "nil middleware")
+	return func(c *config) { c.middleware = append(c.middleware, m) }
+}
+
 // A StoreOption configures a [Store] as it is opened.
 type StoreOption func(*store.Config)
 
@@ -126,4 +139,12 @@ func MustExist() StoreOption {
 // file.
 func PollOnly() StoreOption {
 	return func(c *store.Config) { c.PollOnly = true }
+}
+
+// WithoutNotify keeps a PostgreSQL store from announcing the jobs that are
+// enqueued through it. PostgreSQL commits the transactions that use NOTIFY one at
+// a time, which caps an application that enqueues within many of its own. Workers
+// then find those jobs by [WithPoll]. It changes nothing on SQLite.
+func WithoutNotify() StoreOption {
+	return func(c *store.Config) { c.NoNotify = true }
 }

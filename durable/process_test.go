@@ -4,11 +4,11 @@ package durable_test
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"slices"
@@ -18,18 +18,18 @@ import (
 	"time"
 
 	"github.com/tocklib/tock/durable"
-	"github.com/tocklib/tock/internal/pgtest"
 )
 
 const (
 	childVariable = "TOCK_TEST_WORKER"
 	childLease    = time.Second
 	childTick     = 10 * time.Millisecond
+	plainKinds    = 40 // which a worker process handles, as "0" to "39", beside "k" and "limited"
 )
 
 // An event is a line of a worker process's output.
 type event struct {
-	what     string // "start", "live", "done" or "lost"
+	what     string // "start", "live", "done", "lost" or "enqueued"
 	job      int64
 	pid      int
 	from, to int64 // the run's start, and now, in Unix nanoseconds
@@ -44,7 +44,8 @@ func init() {
 	}
 }
 
-// work is a worker process. A job's payload says how long it takes.
+// work is a worker process. A job's payload begins with how long it takes. Its Meta
+// can ask it to fail once, or to enqueue another job.
 func work(db database) error {
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin) // ends when the test does, however it ends
@@ -54,10 +55,12 @@ func work(db database) error {
 	for ; err != nil; s, err = db.tryOpen() {
 		time.Sleep(50 * time.Millisecond) // the server may be down
 	}
-	q := durable.New(s, durable.WithLease(childLease), durable.WithWorkers(8), durable.WithMaxCrashes(1000), quiet)
+	q := durable.New(s, durable.WithLease(childLease), durable.WithWorkers(8), durable.WithMaxCrashes(1000),
+		durable.WithBackoff(childTick, childTick), quiet)
 	q.Handle("probe", succeed)
-	q.Handle("k", func(ctx context.Context, job durable.JobInfo) error {
-		length, err := time.ParseDuration(string(job.Payload))
+	handle := func(ctx context.Context, job durable.JobInfo) error {
+		prefix, _, _ := bytes.Cut(job.Payload, []byte(" "))
+		length, err := time.ParseDuration(string(prefix))
 		if err != nil {
 			return err
 		}
@@ -78,9 +81,25 @@ func work(db database) error {
 			}
 			last = now
 		}
+		switch {
+		case job.Meta["then"] == "fail" && job.Attempt == 1:
+			return errBoom
+		case job.Meta["then"] == "enqueue":
+			ids, err := q.Enqueue(ctx, durable.Job{Kind: "k", Payload: []byte("0s")})
+			if err != nil {
+				return durable.Snooze(0)
+			}
+			fmt.Println("enqueued", ids[0], 0, 0)
+		}
 		report("done", time.Now())
 		return nil
-	})
+	}
+	q.Handle("k", handle)
+	q.Handle("limited", handle)
+	q.Configure("limited", durable.Policy{Workers: 2, LongestBackoff: childTick})
+	for kind := range plainKinds {
+		q.Handle(fmt.Sprint(kind), handle)
+	}
 	return q.Run(context.Background())
 }
 
@@ -189,88 +208,4 @@ func TestFrozenOwnerIsCanceledAndItsResultRefused(t *testing.T) {
 		r.result <- nil
 		equal(t, "attempts", q.await(id, durable.Done).Attempt, 1)
 	})
-}
-
-func TestNoJobIsLostOrSharedWhileWorkersAreKilled(t *testing.T) {
-	onEachStore(t, func(_ *testing.T, db database) {
-		chaos(db, func(workers *fleet, children []child, round int) {
-			i := round % len(children)
-			children[i].kill()
-			children[i] = workers.spawn()
-		})
-	})
-}
-
-func TestNoJobIsLostOrSharedWhilePostgresCrashes(t *testing.T) {
-	t.Parallel()
-	server := pgtest.Private(t)
-	chaos(database{t, server.URL()}, func(_ *fleet, _ []child, round int) {
-		if round%3 == 0 {
-			server.Crash()
-			time.Sleep(time.Duration(round/3) * childLease) // one outage within the lease, one beyond it
-			check(t, server.Resume())
-		}
-	})
-}
-
-// chaos enqueues jobs for three worker processes, and strikes six times while
-// they are at work.
-func chaos(db database, strike func(workers *fleet, children []child, round int)) {
-	t, q, workers := db.T, db.queue(), &fleet{database: db}
-	children := []child{workers.spawn(), workers.spawn(), workers.spawn()}
-
-	var (
-		accepted []int64
-		client   sync.WaitGroup
-	)
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	client.Go(func() {
-		for ; ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
-			length := rand.N(200 * time.Millisecond)
-			if ids, err := q.Enqueue(ctx, durable.Job{Kind: "k", Payload: []byte(length.String()), MaxAttempts: 1}); err == nil {
-				accepted = append(accepted, ids...)
-			}
-		}
-	})
-	for round := range 6 {
-		workers.await(children[round%len(children)], len(workers.reported()), "start")
-		time.Sleep(rand.N(100 * time.Millisecond))
-		strike(workers, children, round)
-	}
-	stop()
-	client.Wait()
-	q = db.queue() // with connections that no crash has cut
-	q.awaitIdle()
-	for _, c := range children {
-		c.kill()
-	}
-
-	done := make(map[int64]bool)
-	type runID struct {
-		pid  int
-		from int64
-	}
-	liveUntil := make(map[int64]map[runID]int64)
-	for _, e := range workers.reported() {
-		done[e.job] = done[e.job] || e.what == "done"
-		if e.what == "live" {
-			if liveUntil[e.job] == nil {
-				liveUntil[e.job] = make(map[runID]int64)
-			}
-			liveUntil[e.job][runID{e.pid, e.from}] = e.to
-		}
-	}
-	for _, id := range accepted {
-		if job := q.get(id); job.State != durable.Done || !done[id] {
-			t.Errorf("job %d is %s; ran to its end: %v", id, job.State, done[id])
-		}
-		for a, until := range liveUntil[id] {
-			for b := range liveUntil[id] {
-				if a != b && a.from <= b.from && b.from < until {
-					t.Errorf("job %d was live in process %d until %d, and in %d from %d", id, a.pid, until, b.pid, b.from)
-				}
-			}
-		}
-	}
 }

@@ -3,8 +3,7 @@ package durable
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
+	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,71 +23,39 @@ type Store interface {
 // concurrent use, and any number of queues and processes may share a store.
 type Queue struct {
 	config
-	db     store.Backend
-	limits store.Config
+	db        store.Backend
+	limits    store.Config
+	listeners *store.Listeners
 
-	handlers atomic.Pointer[handlers] // replaced under mu
-	inRun    atomic.Bool
+	inRun atomic.Bool
 
-	jobsChanged, repeatsChanged signal
-
-	mu    sync.Mutex
-	stats Stats // all but Store
-}
-
-type handlers struct {
-	byKind map[string]func(context.Context, JobInfo) error
-	kinds  []string
+	mu     sync.Mutex
+	kinds  map[string]kindSetup
+	worker *worker         // while Run may start jobs
+	warned map[string]bool // the repeats whose specs have been warned of
+	stats  Stats           // all but Store
 }
 
 // New returns a queue on s. It starts nothing until Run is called.
 func New(s Store, opts ...Option) *Queue {
-	require(s != nil, "nil store")
-	q := &Queue{config: defaults(), jobsChanged: newSignal(), repeatsChanged: newSignal()}
+	require(!isNil(s), "nil store")
+	q := &Queue{config: defaults(), listeners: store.ListenersOf(s), kinds: make(map[string]kindSetup), warned: make(map[string]bool)}
 	for _, opt := range opts {
+		require(opt != nil, "nil option")
 		opt(&q.config)
 	}
 	q.db, q.limits = store.Unseal(s)
-	q.handlers.Store(&handlers{})
 	return q
 }
 
-// Handle makes f the handler of a kind of job, before or during Run. A queue
-// leaves the kinds that it does not handle to others. Handle panics if the kind
-// is invalid or already has a handler.
-//
-// A job is done when f returns nil. An error or a panic is a failed attempt,
-// which is retried after a pause; [sched.Permanent] and [sched.RetryAfter] apply.
-// The context has the values of Run's, and ends when the grace period does or
-// the lease is lost.
-func (q *Queue) Handle(kind string, f func(context.Context, JobInfo) error) {
-	require(f != nil, "nil function")
-	if err := store.CheckName("kind", kind); err != nil {
-		panic("durable: " + err.Error())
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	old := q.handlers.Load().byKind
-	require(old[kind] == nil, fmt.Sprintf("kind %q already has a handler", kind))
-	byKind := map[string]func(context.Context, JobInfo) error{kind: f}
-	maps.Copy(byKind, old)
-	q.handlers.Store(&handlers{byKind, slices.Sorted(maps.Keys(byKind))})
-	q.wake("")
-}
-
-// wake tells Run that a job of some kind may be due sooner than it thought. The
-// empty kind stands for every kind, and for the repeats.
-func (q *Queue) wake(kind string) {
-	if kind == "" {
-		q.repeatsChanged.send()
-	}
-	if kind == "" || q.handlers.Load().byKind[kind] != nil {
-		q.jobsChanged.send()
-	}
+// isNil also finds the nil pointer that a failed Open returns.
+func isNil(s Store) bool {
+	v := reflect.ValueOf(s)
+	return s == nil || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 // Enqueue stores all of the jobs or none, and returns their IDs in order. When
-// it returns, they are on disk.
+// it returns, they are on disk. Concurrent calls share commits.
 //
 // A job that replaces a waiting one, even from earlier in the same call, takes
 // over its ID and starts afresh.
@@ -103,11 +70,11 @@ func (q *Queue) Enqueue(ctx context.Context, jobs ...Job) (ids []int64, err erro
 	if err != nil {
 		return nil, wrap("enqueue", err)
 	}
-	// The store's own word of them may be slow or lost.
-	horizon := time.Now().Add(store.Horizon)
-	for _, job := range checked {
-		if job.Due.Before(horizon) {
-			q.wake(job.Kind)
+	horizon, woken := time.Now().Add(store.Horizon), ""
+	for _, job := range jobs {
+		if job.Kind != woken && job.Due.Before(horizon) {
+			woken = job.Kind
+			q.listeners.Wake(woken)
 		}
 	}
 	return ids, nil

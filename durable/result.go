@@ -7,13 +7,15 @@ import (
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
-// busyPause is the wait before offering again a result whose job was locked.
+// busyPause is the wait before offering again what a transaction had locked.
 const busyPause = 20 * time.Millisecond
 
 // A result is the outcome of a run, on its way to the store.
 type result struct {
 	store.Outcome
+	pool    *pool
 	lease   *lease
+	kind    string
 	keyed   bool
 	counter *uint64 // the field of Queue.stats that it counts in, once stored
 }
@@ -26,18 +28,11 @@ func (w *worker) record(ctx context.Context) (time.Duration, error) {
 		defer w.mu.Unlock()
 		return len(w.results) == 0 || len(w.results) >= batchSize || w.running == 0
 	})
-	w.mu.Lock()
-	n := min(len(w.results), batchSize)
-	batch := w.results[:n:n]
-	if w.results = w.results[n:]; len(w.results) == 0 {
-		w.results = nil
-	}
-	w.mu.Unlock()
-	if n == 0 {
+	batch := w.takeResults()
+	if len(batch) == 0 {
 		return forever, nil
 	}
-
-	outcomes := make([]store.Outcome, n)
+	outcomes := make([]store.Outcome, len(batch))
 	for i, r := range batch {
 		outcomes[i] = r.Outcome
 	}
@@ -45,21 +40,46 @@ func (w *worker) record(ctx context.Context) (time.Duration, error) {
 	defer cancel()
 	verdicts, err := w.db.Finish(ctx, outcomes)
 
-	w.mu.Lock()
-	defer w.mu.Unlock()
 	again := 0
+	ended := make(map[string]bool) // by kind: whether the job itself or a replacement may now start
+	w.mu.Lock()
 	for i, r := range batch {
 		if err != nil || verdicts[i] == store.Busy {
 			w.results = append(w.results, r)
 			again++
+			continue
+		}
+		w.settle(r, verdicts[i])
+		ended[r.kind] = ended[r.kind] || r.State == store.Waiting || r.keyed
+	}
+	w.mu.Unlock()
+	for kind, mayStart := range ended {
+		if mayStart {
+			w.listeners.Wake(kind)
 		} else {
-			w.settle(r, verdicts[i])
+			w.listeners.JobEnded(kind)
 		}
 	}
-	if again == n {
+	if again == len(batch) {
 		return busyPause, err
 	}
 	return 0, nil
+}
+
+// takeResults removes the results for one call to the store from w.results.
+func (w *worker) takeResults() []result {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	n := 0
+	for size := 0; n < min(len(w.results), batchSize) && size < batchBytes; n++ {
+		size += len(w.results[n].Error) + len(w.results[n].Failures)
+	}
+	batch := w.results[:n:n]
+	w.results = w.results[n:]
+	if len(w.results) == 0 {
+		w.results = nil
+	}
+	return batch
 }
 
 // settle lets go of a job that the store has answered for. The caller holds mu.
@@ -68,14 +88,14 @@ func (w *worker) settle(r result, verdict store.Verdict) {
 		r.counter = &w.stats.Refused
 	}
 	*r.counter++
-	if r.State == store.Waiting || r.keyed {
-		w.jobsChanged.send() // it, or a replacement that waited for it
-	}
-	if r.lease.jobs--; r.lease.jobs == 0 {
+	r.lease.jobs--
+	if r.lease.jobs == 0 {
 		w.drop(r.lease)
 	}
-	if w.held--; w.held == 0 {
+	w.held--
+	if w.held == 0 {
 		w.drained.send()
 	}
-	w.roomFreed.send()
+	r.pool.held--
+	r.pool.roomFreed.send()
 }

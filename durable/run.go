@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tocklib/tock/durable/internal/store"
-	"github.com/tocklib/tock/sched"
 )
 
 // windDown is how long Run waits, after the grace period, for handlers to heed
@@ -16,86 +18,128 @@ import (
 const windDown = 5 * time.Second
 
 // A worker is one call of Run: a few loops, each with one duty, around the
-// handlers. None of them waits for another's call to the store.
+// handlers. No loop waits for a call to the store that another duty has made.
 //
-//	claim    starts due jobs while there is room     claim.go
-//	record   stores their results, in batches        result.go
-//	renew    keeps their leases                      lease.go
-//	rescue   puts back the jobs of dead workers      chores.go
-//	fire     enqueues the jobs of repeats            chores.go
-//	prune    deletes old jobs                        chores.go
-//	watch    hears of other processes' jobs          chores.go
+//	claim    starts due jobs while a pool has room       claim.go
+//	record   stores their results, in batches            result.go
+//	renew    keeps their leases                          lease.go
+//	abort    ends the jobs that have been aborted        abort.go
+//	rescue   puts back the jobs of dead workers          crash.go
+//	fire     enqueues the jobs of repeats                fire.go
+//	correct  moves repeats back after a wrong clock      fire.go
+//	prune    deletes old jobs                            maintenance.go
+//	watch    hears of what other processes have done     maintenance.go
 type worker struct {
 	*Queue
+	name string
 
-	group   *sched.Group    // runs the handlers; never ended, as every claimed job must hand in a result
-	runCtx  context.Context // jobs start until it ends
-	jobsCtx context.Context // of all handlers; ends with the grace period
+	// Three contexts end in turn.
+	runCtx   context.Context // jobs start until it ends
+	jobsCtx  context.Context // of all handlers; ends with the grace period
+	storeCtx context.Context // for what must be stored even then
 
-	roomFreed, resultsReady, renewNow, drained signal
+	claimLoops sync.WaitGroup // one for each pool
+	ownClaims  chan struct{}  // holds a token for each claim that a kind's own pool is making
+
+	resultsReady, renewNow, abortsChanged, repeatsChanged, clockSuspect, drained signal
+
+	clockOffset atomic.Int64 // the store's clock less this process's, when last seen
 
 	// Guarded by Queue.mu.
-	leases  map[int64]*lease
-	running int      // jobs claimed whose handlers have not returned
-	held    int      // jobs claimed whose results the store has not answered for
-	results []result // not yet sent to the store
-
-	stuck int // repeats that failed to fire last time; the fire loop's own
+	handled  []string         // the kinds that have handlers; sorted, and never changed in place
+	pools    map[string]*pool // by kind; the shared pool's is empty
+	leases   map[int64]*lease
+	runs     map[int64]*run // those that have not ended, by their jobs' IDs
+	suspects []int          // the crashes of those runs that are suspects; see crash.go
+	running  int            // runs that have not ended
+	held     int            // jobs claimed whose results the store has not answered for
+	results  []result       // not yet sent to the store
+	alerts   uint64         // counts the wake-ups that may have announced an abort
 }
 
 // Run runs jobs until ctx ends. It rides out failures of the store, which it
 // logs, and may be called again once it has returned.
 //
 // When ctx ends, no more jobs start, and running ones have the grace period to
-// finish. Then their contexts end, and those that return an error go back to
-// waiting without spending an attempt. Run returns nil once all that is stored.
-// If that takes 5 s more, it returns an error and leaves the rest to come back
-// as a dead worker's jobs do.
+// finish. Then their contexts end, and those that return an ordinary error go
+// back to waiting without spending an attempt. Run returns nil once all that is
+// stored. If that takes 5 s more, it returns an error and leaves the rest to come
+// back as a dead worker's jobs do.
 //
-// Run also fails if the queue is already running, or the store is closed.
+// Run also fails if the queue is already running, or with [ErrClosed].
 func (q *Queue) Run(ctx context.Context) error {
 	if !q.inRun.CompareAndSwap(false, true) {
 		return wrap("run", errors.New("the queue is already running"))
 	}
 	defer q.inRun.Store(false)
 
-	// Three contexts end in turn: ctx, jobsCtx and storeCtx.
-	storeCtx, abort := context.WithCancelCause(context.WithoutCancel(ctx))
+	storeCtx, quit := context.WithCancelCause(context.WithoutCancel(ctx))
 	jobsCtx, cancelJobs := context.WithCancel(storeCtx)
 	defer cancelJobs()
 	ctx, stop := context.WithCancel(ctx)
 	defer context.AfterFunc(storeCtx, stop)()
 	w := &worker{
-		Queue: q, runCtx: ctx, jobsCtx: jobsCtx, leases: make(map[int64]*lease),
-		group:     sched.New(context.Background(), sched.WithWorkers(q.workers)),
-		roomFreed: newSignal(), resultsReady: newSignal(), renewNow: newSignal(), drained: newSignal(),
+		Queue: q, name: processName(), runCtx: ctx, jobsCtx: jobsCtx, storeCtx: storeCtx,
+		pools: make(map[string]*pool), leases: make(map[int64]*lease), runs: make(map[int64]*run),
+		ownClaims: make(chan struct{}, maxOwnClaims), resultsReady: newSignal(), renewNow: newSignal(),
+		abortsChanged: newSignal(), repeatsChanged: newSignal(), clockSuspect: newSignal(), drained: newSignal(),
 	}
+	q.listeners.Add(w)
+	defer q.listeners.Remove(w)
+	q.setWorker(w)
 
 	var loops sync.WaitGroup
 	loops.Go(func() { w.loop(storeCtx, "store results", w.resultsReady, w.record) })
 	loops.Go(func() { w.loop(storeCtx, "renew leases", w.renewNow, w.renew) })
+	loops.Go(func() { w.loop(jobsCtx, "look for aborted jobs", w.abortsChanged, w.findAborted) })
 	loops.Go(func() { w.loop(ctx, "rescue jobs", nil, w.rescue) })
-	loops.Go(func() { w.loop(ctx, "fire repeats", q.repeatsChanged, w.fire) })
+	loops.Go(func() { w.loop(ctx, "fire repeats", w.repeatsChanged, newFirer(w).fire) })
+	loops.Go(func() { w.loop(ctx, "check repeats", w.clockSuspect, newFirer(w).correct) })
 	loops.Go(func() { w.loop(ctx, "prune jobs", nil, w.prune) })
-	loops.Go(func() { w.watch(ctx, abort) })
+	loops.Go(func() { w.watch(storeCtx, quit) })
+
+	<-ctx.Done()
+	q.setWorker(nil)
 	idle := make(chan struct{})
 	loops.Go(func() {
-		claims := claimer{worker: w, storeCtx: storeCtx, most: batchSize}
-		w.loop(ctx, "claim jobs", q.jobsChanged, claims.step)
+		w.claimLoops.Wait()
 		if w.drain(storeCtx) {
 			close(idle)
 		}
 	})
-
-	<-ctx.Done()
 	if !await(storeCtx, idle, q.grace) {
 		cancelJobs()
 		await(storeCtx, idle, windDown)
 	}
-	abort(nil)
+	quit(nil)
 	loops.Wait()
 	return wrap("run", w.leftOver(context.Cause(storeCtx)))
 }
+
+// setWorker sets the worker that Handle and Configure pass their changes to.
+func (q *Queue) setWorker(w *worker) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.worker = w
+	if w != nil {
+		w.assignKinds()
+	}
+}
+
+// processName returns what JobInfo.Worker calls this process.
+func processName() string {
+	host, err := os.Hostname()
+	if err != nil {
+		host = "unknown"
+	}
+	return fmt.Sprintf("%s:%d", strings.ToValidUTF8(host, "?"), os.Getpid())
+}
+
+// sawClock notes a reading of the store's clock that has just arrived.
+func (w *worker) sawClock(now time.Time) { w.clockOffset.Store(int64(time.Until(now))) }
+
+// storeNow estimates the store's clock, for a time that is only shown.
+func (w *worker) storeNow() time.Time { return time.Now().Add(time.Duration(w.clockOffset.Load())) }
 
 // drain waits until no job is held, and reports whether that came before ctx ended.
 func (w *worker) drain(ctx context.Context) bool {

@@ -12,7 +12,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tocklib/tock"
 	"github.com/tocklib/tock/durable"
+	"github.com/tocklib/tock/durable/internal/store"
+	"github.com/tocklib/tock/durable/sqlite"
 	"github.com/tocklib/tock/sched"
 )
 
@@ -62,25 +65,28 @@ func TestSleepingWorkerHearsOfAnEarlierJob(t *testing.T) {
 
 func TestPollOnlyWorkerFindsOthersJobsByItsPollAlone(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
-		seldom := db.queueOn(db.open(durable.PollOnly()))
-		often := db.queueOn(db.open(durable.PollOnly()), durable.WithPoll(20*time.Millisecond))
-		runs := often.intercept("often")
-		seldom.Handle("seldom", succeed)
-		for _, q := range []queue{seldom, often} {
-			q.start()
-			q.flush() // its own jobs need no poll
-		}
+		q := db.queueOn(db.open(durable.PollOnly()), durable.WithPoll(20*time.Millisecond))
+		runs := q.intercept("k")
+		q.start()
+		q.flush()
 		client := db.queue()
 		for range 3 {
-			id := client.add(durable.Job{Kind: "often"})
+			id := client.add(durable.Job{Kind: "k"})
 			equal(t, "job run", receive(t, runs).ID, id)
 		}
-		// A claim that was still under way may take one, but none follows it.
-		eventually(t, "a job goes unseen", func() bool {
-			id := client.add(durable.Job{Kind: "seldom"})
-			time.Sleep(100 * time.Millisecond)
-			return client.get(id).State == durable.Waiting
-		})
+	})
+}
+
+func TestPollOnlyStoreHearsNothing(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		pollOnly, _ := store.Unseal(db.open(durable.PollOnly()))
+		unheard, heard := listen(t, pollOnly), listen(t, db.backend())
+		receive(t, heard) // watching has begun
+		for range 3 {
+			db.queue().add(durable.Job{Kind: "k"})
+			receive(t, heard)
+		}
+		equal(t, "wake-ups", len(unheard), 0)
 	})
 }
 
@@ -202,7 +208,8 @@ func TestPanicOrGoexitIsAFailedAttempt(t *testing.T) {
 func TestRunningJobMayFinishInTheGracePeriod(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
 		type key struct{}
-		q := db.queue(durable.WithGrace(time.Hour), durable.WithWorkers(1))
+		calls := &spy{Backend: db.backend()}
+		q := db.queueThrough(calls, durable.WithGrace(time.Hour), durable.WithWorkers(1), durable.WithPoll(10*time.Millisecond))
 		runs := q.intercept("k")
 		running, waiting := q.add(durable.Job{Kind: "k"}), q.add(durable.Job{Kind: "k"})
 		ctx, cancel := context.WithCancel(context.WithValue(t.Context(), key{}, "value"))
@@ -213,7 +220,7 @@ func TestRunningJobMayFinishInTheGracePeriod(t *testing.T) {
 		mentions(t, q.Run(ctx), "already running")
 
 		cancel()
-		time.Sleep(50 * time.Millisecond)
+		awaitMore(t, &calls.abortChecks, 3) // which end when the handlers' contexts do
 		equal(t, "the handler's context", r.ctx.Err(), nil)
 		r.result <- nil
 		check(t, receive(t, stopped))
@@ -285,11 +292,95 @@ func TestRunEndsWhenItsStoreIsClosed(t *testing.T) {
 		go func() { stopped <- q.Run(t.Context()) }()
 		r := receive(t, runs)
 		check(t, s.Close())
-		mentions(t, receive(t, stopped), "store is closed")
+		is(t, receive(t, stopped), durable.ErrClosed)
 		receive(t, r.ctx.Done())
-		_, err := q.Enqueue(t.Context(), durable.Job{Kind: "k"})
-		mentions(t, err, "closed")
 	})
+}
+
+func TestEveryCallAfterCloseFailsWithErrClosed(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		s := db.open()
+		ctx, q, job := t.Context(), db.queueOn(s, quiet), keyed("")
+		id := q.add(job)
+		check(t, s.Close())
+		tx := db.begin(s)
+		for name, err := range map[string]error{
+			"Enqueue": errorOf(q.Enqueue(ctx, job)), "EnqueueTx": errorOf(tx.enqueue(job)),
+			"Cancel": errorOf(q.Cancel(ctx, "k", "key")), "CancelTx": errorOf(tx.cancel("k", "key")),
+			"Get": errorOf(q.Get(ctx, id)), "List": errorOf(q.List(ctx, durable.Filter{})),
+			"Retry": q.Retry(ctx, id), "Delete": q.Delete(ctx, id),
+			"CancelID": errorOf(q.CancelID(ctx, id)), "Abort": errorOf(q.Abort(ctx, id)),
+			"RetryAll": errorOf(q.RetryAll(ctx, durable.Filter{})), "Retryable": errorOf(q.Retryable(ctx, durable.Filter{})),
+			"Stats": errorOf(q.Stats(ctx)), "Kinds": errorOf(q.Kinds(ctx)),
+			"Pause": q.Pause(ctx, "k"), "Resume": q.Resume(ctx, "k"), "SetLimit": q.SetLimit(ctx, "k", sched.Limit{Running: 1}),
+			"Repeat": q.Repeat(ctx, "r", "@daily", job), "Unrepeat": q.Unrepeat(ctx, "r"), "Repeats": errorOf(q.Repeats(ctx)),
+			"Run": q.Run(ctx),
+		} {
+			if !errors.Is(err, durable.ErrClosed) {
+				t.Errorf("%s returned %v", name, err)
+			}
+		}
+		check(t, tx.rollback())
+	})
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
+func TestWhatAHandlerSaysAfterTheGracePeriodIsKept(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		tests := map[string]struct {
+			say      func(context.Context) error
+			state    durable.State
+			attempts int
+			text     string // in its error, and in the log
+			delay    time.Duration
+		}{
+			"nil":         {func(context.Context) error { return nil }, durable.Done, 1, "", 0},
+			"canceled":    {context.Context.Err, durable.Waiting, 0, "", 0},
+			"error":       {func(context.Context) error { return errors.New("disk full") }, durable.Waiting, 0, "disk full", 0},
+			"panic":       {func(context.Context) error { panic("ouch") }, durable.Waiting, 1, "panic: ouch", 0},
+			"permanent":   {func(context.Context) error { return sched.Permanent(errors.New("no such user")) }, durable.Dead, 1, "no such user", 0},
+			"retry after": {func(context.Context) error { return sched.RetryAfter(errors.New("429"), time.Hour) }, durable.Waiting, 0, "429", time.Hour},
+			"snooze":      {func(context.Context) error { return durable.Snooze(time.Hour) }, durable.Waiting, 0, "", time.Hour},
+			"permanent because canceled": {
+				func(ctx context.Context) error { return sched.Permanent(fmt.Errorf("upload: %w", ctx.Err())) }, durable.Waiting, 0, "upload", 0,
+			},
+		}
+		var log lockedBuffer
+		q, ids := db.queue(logTo(&log)), make(map[string]int64)
+		for kind, test := range tests {
+			q.Handle(kind, func(ctx context.Context, _ durable.JobInfo) error {
+				<-ctx.Done()
+				return test.say(ctx)
+			})
+			ids[kind] = q.add(durable.Job{Kind: kind})
+		}
+		stop := q.start()
+		eventually(t, "all have started", func() bool { return q.stats().Running == len(tests) })
+		check(t, stop())
+		for kind, want := range tests {
+			job := q.get(ids[kind])
+			if job.State != want.state || job.Attempt != want.attempts || (job.Error == "") != (want.text == "") ||
+				!strings.Contains(job.Error, want.text) || job.Due.Sub(job.Created) < want.delay {
+				t.Errorf("%s: the job is %+v", kind, job)
+			}
+			if !strings.Contains(log.String(), want.text) {
+				t.Errorf("%s: %q was not logged", kind, want.text)
+			}
+		}
+	})
+}
+
+// No other test of the package runs beside this one, as it is not parallel.
+func TestQueueUsesNoTimerOfTheDefaultWheel(t *testing.T) {
+	before := tock.Default().Stats()
+	q := sqliteDatabase(t).queue()
+	q.Configure("k", durable.Policy{Timeout: time.Hour})
+	runs := q.intercept("k")
+	q.start()
+	q.add(durable.Job{Kind: "k", Due: time.Now().Add(10 * time.Millisecond)})
+	receive(t, runs)
+	equal(t, "stats of the default wheel", tock.Default().Stats(), before)
 }
 
 func TestFinishedJobsAreDeletedAfterTheirRetention(t *testing.T) {
@@ -337,10 +428,20 @@ func TestFailuresAreLoggedWithoutKeyOrPayload(t *testing.T) {
 
 func TestMisusePanicsAtTheCall(t *testing.T) {
 	t.Parallel()
-	q := sqliteDatabase(t).queue()
+	db := sqliteDatabase(t)
+	q, s := db.queue(), db.open()
 	q.Handle("taken", succeed)
+	noHandler := durable.WithMiddleware(func(durable.Handler) durable.Handler { return nil })
 	for cause, misuse := range map[string]func(){
 		"nil store":                       func() { durable.New(nil) },
+		"nil option":                      func() { durable.New(s, nil) },
+		"nil store option":                func() { _, _ = db.tryOpen(nil) },
+		"nil middleware":                  func() { durable.WithMiddleware(nil) },
+		"middleware returned a nil":       func() { durable.New(s, noHandler).Handle("k", succeed) },
+		"negative field in policy":        func() { q.Configure("k", durable.Policy{Timeout: -1}) },
+		"longest backoff is shorter":      func() { q.Configure("k", durable.Policy{FirstBackoff: 2, LongestBackoff: 1}) },
+		"kind of 256 bytes":               func() { q.Configure(noise(256), durable.Policy{}) },
+		"nil queue":                       func() { durable.Kind[int]("k").Handle(nil, nil) },
 		"nil function":                    func() { q.Handle("k", nil) },
 		"empty kind":                      func() { q.Handle("", succeed) },
 		`kind "taken" already has`:        func() { q.Handle("taken", succeed) },
@@ -355,9 +456,13 @@ func TestMisusePanicsAtTheCall(t *testing.T) {
 		"nil logger":                      func() { durable.WithLogger(nil) },
 		"payload limit":                   func() { durable.WithMaxPayload(0) },
 	} {
-		func() {
-			defer func() { mentions(t, fmt.Errorf("%v", recover()), "durable: "+cause) }()
-			misuse()
-		}()
+		panics(t, "durable: "+cause, misuse)
 	}
+	panics(t, "durable: nil store", func() { durable.New((*sqlite.Store)(nil)) }) // as a failed Open returns
+}
+
+func panics(t *testing.T, cause string, f func()) {
+	t.Helper()
+	defer func() { mentions(t, fmt.Errorf("%v", recover()), cause) }()
+	f()
 }

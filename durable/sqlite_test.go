@@ -18,7 +18,7 @@ import (
 func TestSQLiteTakesAnyFileName(t *testing.T) {
 	names := []string{"a b#c.db", "100%25.db", "%zz", "日本語.db", "-x", "a&b=c;d"}
 	if runtime.GOOS != "windows" {
-		names = append(names, ":memory:", "file:x.db?mode=memory", "a\nb", `a\b`, "/"+filepath.Join(t.TempDir(), "rooted"))
+		names = append(names, "file:x.db?mode=rwc", "a\nb", `a\b`, "/"+filepath.Join(t.TempDir(), "rooted"))
 	}
 	t.Chdir(t.TempDir())
 	for _, name := range names {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tocklib/tock"
+	"github.com/tocklib/tock/durable/internal/store"
 )
 
 // Stats is a snapshot of a queue. All but Store is about this [Queue] alone,
@@ -17,8 +18,10 @@ type Stats struct {
 	// Each run is counted once, when the store has answered for its result.
 	Done     uint64 // succeeded
 	Failed   uint64 // failed, whether or not the job is to be retried
-	Canceled uint64 // put back at shutdown
+	Canceled uint64 // put back unfinished, as at shutdown
 	Refused  uint64 // lost its lease, so its result did not count
+	Snoozed  uint64 // returned the error of [Snooze]
+	Aborted  uint64 // ended by [Queue.Abort]
 
 	// Lateness is from each run's due time to its start.
 	Lateness tock.Histogram
@@ -43,9 +46,13 @@ func (q *Queue) Stats(ctx context.Context) (Stats, error) {
 	if err != nil {
 		return stats, wrap("stats", err)
 	}
-	stats.Store = StoreStats{Waiting: c.Waiting, Running: c.Running, Done: c.Done, Dead: c.Dead, Canceled: c.Canceled, Due: c.Due}
-	if c.Due > 0 {
-		stats.Store.Lag = c.Now.Sub(c.Oldest)
-	}
+	stats.Store = StoreStats{Waiting: c.Waiting, Running: c.Running, Done: c.Done, Dead: c.Dead, Canceled: c.Canceled, Due: c.Due, Lag: lag(c)}
 	return stats, nil
+}
+
+func lag(c store.Census) time.Duration {
+	if c.Due == 0 {
+		return 0
+	}
+	return c.Now.Sub(c.Oldest)
 }

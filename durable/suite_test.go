@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -106,7 +107,7 @@ func (db database) queueThrough(backend store.Backend, opts ...durable.Option) q
 	return db.queueOn(struct {
 		store.Handle
 		io.Closer
-	}{Handle: store.Seal(backend, store.Config{})}, opts...)
+	}{Handle: store.Seal(backend, store.Config{MaxPayload: 1 << 20})}, opts...)
 }
 
 // start runs the queue until stop is called or the test ends.
@@ -124,6 +125,26 @@ func (q queue) add(job durable.Job) int64 {
 	ids, err := q.Enqueue(q.t.Context(), job)
 	check(q.t, err)
 	return ids[0]
+}
+
+// addMany enqueues n copies of a job.
+func (q queue) addMany(n int, job durable.Job) []int64 {
+	q.t.Helper()
+	ids, err := q.Enqueue(q.t.Context(), slices.Repeat([]durable.Job{job}, n)...)
+	check(q.t, err)
+	return ids
+}
+
+func (q queue) kind(name string) durable.KindInfo {
+	q.t.Helper()
+	kinds, err := q.Kinds(q.t.Context())
+	check(q.t, err)
+	for _, k := range kinds {
+		if k.Kind == name {
+			return k
+		}
+	}
+	return durable.KindInfo{}
 }
 
 func (q queue) get(id int64) durable.JobInfo {

@@ -2,61 +2,71 @@ package postgres
 
 import (
 	"context"
-	"errors"
-
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
-const uniqueViolation = "23505"
-
-var amendments = map[store.Action]string{
-	store.Retry: `UPDATE tock_jobs SET state = 'waiting', due_at = now(), finished_at = NULL,
-		attempts = 0, crashes = 0, superseded = false WHERE id = $1`,
-	store.Cancel: `UPDATE tock_jobs SET state = 'canceled', finished_at = now() WHERE id = $1`,
-	store.Delete: `DELETE FROM tock_jobs WHERE id = $1`,
-}
+// retryJob is the SET list of [store.Retry].
+const retryJob = `state = ` + waitingState + `, due_at = now(), finished_at = NULL,
+	attempts = 0, crashes = 0, superseded = false, aborted = false`
 
 func (b *backend) Amend(ctx context.Context, id int64, action store.Action) (was string, err error) {
-	err = transact(ctx, b.pool, func(tx pgx.Tx) error {
-		var kind string
-		err := tx.QueryRow(ctx, `SELECT state, kind FROM tock_jobs WHERE id = $1 FOR UPDATE`, id).Scan(&was, &kind)
-		if err != nil || !action.AppliesTo(was) {
+	var kind string
+	err = b.users.transact(ctx, func(tx *transaction) error {
+		err := tx.send(ctx, query(`SELECT `+publicState+`, kind FROM tock_jobs WHERE id = $1 FOR UPDATE`, id).into(&was, &kind))
+		switch {
+		case err != nil:
 			return err
+		case was == "":
+			return store.ErrNotFound
+		case !action.AppliesTo(was):
+			return nil
+		case action == store.Retry:
+			return tx.commit(ctx, query(`UPDATE tock_jobs SET `+retryJob+` WHERE id = $1`, id), b.notify(kind))
+		case action == store.Delete:
+			return tx.commit(ctx, query(`DELETE FROM tock_jobs WHERE id = $1`, id))
+		case was == store.Waiting:
+			return tx.commit(ctx, query(`UPDATE tock_jobs SET state = 'canceled', finished_at = now() WHERE id = $1`, id))
 		}
-		if _, err = tx.Exec(ctx, amendments[action], id); err == nil && action == store.Retry {
-			_, err = tx.Exec(ctx, notify, b.channel, kind)
-		}
-		return err
+		// Even a worker of format 1, which runs it to its end, does not retry a superseded job.
+		return tx.commit(ctx, query(`UPDATE tock_jobs SET aborted = true, superseded = true WHERE id = $1`, id), raiseVersion, b.notify(""))
 	})
-	if errors.Is(err, pgx.ErrNoRows) {
-		return "", store.ErrNotFound
-	}
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == uniqueViolation {
+	if hasCode(err, uniqueViolation) {
 		return "", store.ErrKeyInUse
 	}
+	b.changes.note(kind)
 	return was, err
 }
 
-func (b *backend) List(ctx context.Context, filter store.Filter) ([]store.Record, error) {
-	query, args := filter.Query()
-	rows, err := b.pool.Query(ctx, query, args...)
-	if err != nil {
-		return nil, err
+// retryable matches a job that RetryAll may retry.
+const retryable = `(job.key = '' OR job.finished_at IS NULL OR job.id = ` + newestOfKey + ` AND NOT EXISTS (
+	SELECT FROM tock_jobs WHERE kind = job.kind AND key = job.key AND NOT superseded AND key <> '' AND finished_at IS NULL OFFSET 0))`
+
+func (b *backend) RetryAll(ctx context.Context, filter store.Filter) (ids []int64, err error) {
+	s := newSelection(filter, retryable)
+	sql := `
+	WITH retried AS (
+		UPDATE tock_jobs j SET ` + retryJob + `
+		FROM (` + s.ids(s.argument(filter.Limit)) + `) selected,
+			LATERAL (SELECT ctid FROM tock_jobs WHERE id = selected.id FOR UPDATE) locked
+		WHERE j.ctid = locked.ctid
+		RETURNING j.id, kind
+	), woken AS (SELECT kind, pg_notify(` + s.argument(b.channel) + `, kind) FROM (SELECT DISTINCT kind FROM retried) kinds)
+	SELECT ARRAY (SELECT id FROM retried), ARRAY (SELECT kind FROM woken)`
+	var kinds []string
+	for {
+		// If a key gets a new job meanwhile, the next try sees that and leaves it out.
+		err = b.users.pipeline(ctx, query(sql, s.args...).into(&ids, &kinds))
+		if !hasCode(err, uniqueViolation, deadlock) {
+			b.changes.note(kinds...)
+			return ids, err
+		}
 	}
-	return pgx.CollectRows(rows, readRecord)
 }
 
-func (b *backend) Count(ctx context.Context) (c store.Census, err error) {
-	const count = `SELECT * FROM
-		(SELECT count(*), count(*) FILTER (WHERE due_at <= now()), min(due_at) FILTER (WHERE due_at <= now()), now()
-			FROM tock_jobs WHERE state = 'waiting') waiting,
-		(SELECT count(*) FROM tock_jobs WHERE state = 'running') running,
-		(SELECT count(*) FILTER (WHERE state = 'done'), count(*) FILTER (WHERE state = 'dead'),
-			count(*) FILTER (WHERE state = 'canceled') FROM tock_jobs WHERE finished_at IS NOT NULL) finished`
-	err = b.pool.QueryRow(ctx, count).
-		Scan(&c.Waiting, &c.Due, instant(&c.Oldest), instant(&c.Now), &c.Running, &c.Done, &c.Dead, &c.Canceled)
-	return c, err
+func (b *backend) Retryable(ctx context.Context, filter store.Filter) (n int, err error) {
+	s := newSelection(filter, retryable)
+	sql := `SELECT count(*) FROM (` + s.ids("ALL") + `) selected`
+	err = b.users.pipeline(ctx, query(sql, s.args...).into(&n))
+	return n, err
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"sync"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
-	"github.com/jackc/pgx/v5/pgxpool"
-
+	"github.com/tocklib/tock/durable/internal/batch"
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
@@ -17,97 +15,58 @@ import (
 //
 // What a worker does to jobs never waits for a row: it skips locked ones and
 // comes back. So neither a user's open transaction nor another worker can hold
-// it up or deadlock with it.
+// it up or deadlock with it. Its statements lock rows first and then update them
+// by ctid, which saves a descent of the primary key. A row that changed after the
+// statement began is not visible at its new ctid, and is passed over as a locked
+// one is.
 type backend struct {
-	pool     *pgxpool.Pool // for users' calls
-	workers  workerPool    // for Run
-	channel  string        // of notifications, whose payload is a kind
-	pollOnly bool
+	config  store.Config
+	users   *pool // for users' calls
+	workers *pool // for Run
+	schema  *schema
+	channel string // of notifications, whose payload is a kind
 
-	open       context.Context // ends at close
-	markClosed context.CancelFunc
+	enqueues *batch.Committer[store.Job, int64]
+	version  version
+	changes  changes
+
+	orphans  orphanSearch
+	pruned   [len(finalStates)]timeCursor
+	upcoming upcomingCursor
 }
 
-func newBackend(ctx context.Context, pool *pgxpool.Pool, config store.Config) (*backend, error) {
-	schema, err := migrate(ctx, pool, config)
+// waitingState is the state in which a job waits, as an expression on its row.
+const waitingState = `CASE WHEN tenant = '' THEN 'waiting' ELSE 'waiting_turn' END`
+
+// newBackend takes over users, and closes it if it fails.
+func newBackend(ctx context.Context, users *pool, config store.Config) (*backend, error) {
+	workers, err := newWorkerPool(ctx, users.conns.Config())
 	if err != nil {
+		users.close()
 		return nil, err
 	}
-	workers, err := newWorkerPool(ctx, pool.Config())
-	if err != nil {
+	b := &backend{config: config, users: users, workers: workers}
+	if err := b.migrate(ctx); err != nil {
+		b.close()
 		return nil, err
 	}
 	// Channels belong to the database, and their names are short.
-	channel := fmt.Sprintf("tock_%.8x", sha256.Sum256([]byte(schema)))
-	b := &backend{pool: pool, workers: workers, channel: channel, pollOnly: config.PollOnly}
-	b.open, b.markClosed = context.WithCancel(context.Background())
+	b.channel = fmt.Sprintf("tock_%.8x", sha256.Sum256([]byte(b.schema.name)))
+	b.enqueues = b.newCommitter()
 	return b, nil
 }
 
 func (b *backend) close() {
-	b.markClosed()
-	b.workers.Close()
-}
-
-// begin does not leave the isolation level to the database's default: the
-// statements here count on seeing what others have just committed.
-const begin = `BEGIN ISOLATION LEVEL READ COMMITTED`
-
-// transact runs f in a transaction, which the server ends if this process
-// freezes or vanishes while it holds locks.
-func transact(ctx context.Context, pool *pgxpool.Pool, f func(pgx.Tx) error) error {
-	options := pgx.TxOptions{BeginQuery: begin + `; SET LOCAL idle_in_transaction_session_timeout = '30s'`}
-	return pgx.BeginTxFunc(ctx, pool, options, f)
-}
-
-// byIndex leaves the planner no choice but the indexes. A queue's statistics
-// are always stale, and a plan made for an empty table would be kept for a
-// million rows. The settings are local, so they are safe behind a pooler.
-const byIndex = `SELECT
-	set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
-	set_config('enable_hashjoin', 'off', true), set_config('enable_mergejoin', 'off', true),
-	set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true)`
-
-// pipeline runs the statements that fill queues as one transaction, in one
-// round trip. What they return counts only if pipeline succeeds.
-func pipeline(ctx context.Context, pool *pgxpool.Pool, fill func(*pgx.Batch)) error {
-	var batch pgx.Batch
-	batch.Queue(begin)
-	batch.Queue(byIndex)
-	fill(&batch)
-	batch.Queue(`COMMIT`)
-	return pool.SendBatch(ctx, &batch).Close()
-}
-
-// scan returns a callback that reads a statement's one row.
-func scan(fields ...any) func(pgx.Row) error {
-	return func(row pgx.Row) error { return row.Scan(fields...) }
-}
-
-// collect returns a callback that reads a statement's rows into *all.
-func collect[T any](all *[]T, read pgx.RowToFunc[T]) func(pgx.Rows) error {
-	return func(rows pgx.Rows) (err error) {
-		*all, err = pgx.CollectRows(rows, read)
-		return err
-	}
-}
-
-func readRecord(row pgx.CollectableRow) (r store.Record, err error) {
-	err = row.Scan(r.Fields(instant)...)
-	return r, err
-}
-
-// utc scans a timestamptz, with NULL as the zero time.
-type utc time.Time
-
-func instant(t *time.Time) any { return (*utc)(t) }
-
-func (t *utc) ScanTimestamptz(v pgtype.Timestamptz) error {
-	*t = utc(v.Time.UTC())
-	return nil
+	var closing sync.WaitGroup
+	closing.Go(b.workers.close)
+	b.users.close()
+	closing.Wait()
 }
 
 func (b *backend) Now(ctx context.Context) (now time.Time, err error) {
-	err = b.pool.QueryRow(ctx, `SELECT now()`).Scan(instant(&now))
+	err = b.users.pipeline(ctx, readClock(&now))
 	return now, err
 }
+
+// readClock reads the time at which the transaction began.
+func readClock(now *time.Time) statement { return query(`SELECT now()`).into(instant(now)) }

@@ -2,17 +2,14 @@
 // workers on any number of machines.
 //
 // The queue's tables, all named tock_*, are found through the connection's
-// search_path and made in its first schema. Workers hear of new jobs through
-// LISTEN. Behind a pooler in transaction mode, use [durable.PollOnly].
+// search_path as the store is opened, and made in its first schema. Workers hear
+// of new jobs through LISTEN. Behind a pooler in transaction mode, use
+// [durable.PollOnly].
 package postgres
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/tocklib/tock/durable"
@@ -25,88 +22,56 @@ type handle = store.Handle
 // concurrent use.
 type Store struct {
 	handle
-	db       *backend
-	config   store.Config
-	ownsPool bool
+	db *backend
 }
 
 // Open connects to the database at url, which is anything that
 // [pgxpool.ParseConfig] takes, and is otherwise like [New].
 func Open(ctx context.Context, url string, opts ...durable.StoreOption) (*Store, error) {
-	pool, err := pgxpool.New(context.WithoutCancel(ctx), url)
+	config := store.Configure(opts)
+	poolConfig, err := pgxpool.ParseConfig(url)
 	if err != nil {
-		return nil, fmt.Errorf("postgres: open: %w", err)
+		return nil, wrap("open", err)
 	}
-	s, err := New(ctx, pool, opts...)
+	users, err := newPool(ctx, poolConfig)
 	if err != nil {
-		pool.Close()
-		return nil, err
+		return nil, wrap("open", err)
 	}
-	s.ownsPool = true
-	return s, nil
+	return newStore(ctx, users, config)
 }
 
 // New returns a store in pool's database. It creates or upgrades the queue's
 // tables, under a lock so that replicas can start together, and refuses a
 // schema from a newer release.
 //
-// Each running queue makes up to seven more connections with pool's settings, so
-// that handlers which exhaust the pool cannot hold up their own heartbeat.
+// An upgrade runs beside the workers of the release before. It waits for open
+// transactions, and on a large queue it builds indexes, so it can take a while.
+// If ctx ends first, the next call carries on with it.
+//
+// Each running queue makes up to twelve more connections with pool's settings, so
+// that handlers which exhaust the pool cannot hold up their own heartbeat. If
+// pool's connections turn out to be read-only, as after a failover, the store
+// resets the pool.
 func New(ctx context.Context, pool *pgxpool.Pool, opts ...durable.StoreOption) (*Store, error) {
 	if pool == nil {
 		panic("postgres: nil pool")
 	}
 	config := store.Configure(opts)
-	db, err := newBackend(ctx, pool, config)
+	return newStore(ctx, borrowPool(pool), config)
+}
+
+func newStore(ctx context.Context, users *pool, config store.Config) (*Store, error) {
+	db, err := newBackend(ctx, users, config)
 	if err != nil {
-		return nil, fmt.Errorf("postgres: open: %w", err)
+		return nil, wrap("open", err)
 	}
-	return &Store{handle: store.Seal(db, config), db: db, config: config}, nil
+	return &Store{handle: store.Seal(db, config), db: db}, nil
 }
 
 // Close closes the store's connections, but not a pool that was given to [New].
-// Call it once [durable.Queue.Run] has returned.
+// It does not wait for a server that has gone silent. Call it once
+// [durable.Queue.Run] has returned; later calls fail with [durable.ErrClosed].
 func (s *Store) Close() error {
 	s.db.close()
-	if s.ownsPool {
-		s.db.pool.Close()
-	}
 	return nil
-}
-
-// EnqueueTx is [durable.Queue.Enqueue] within the caller's transaction: the
-// jobs exist if and when it commits. Until then it holds their keys, so that a
-// job it replaces neither starts nor is marked as finished.
-//
-// An invalid job leaves tx as it was. After any other error tx cannot commit.
-func (s *Store) EnqueueTx(ctx context.Context, tx pgx.Tx, jobs ...durable.Job) ([]int64, error) {
-	checked, err := store.Check(jobs, s.config)
-	if err != nil {
-		return nil, fmt.Errorf("postgres: enqueue: %w", err)
-	}
-	ids, err := s.db.enqueue(ctx, tx, checked)
-	if err != nil {
-		// The connection of a transaction that has ended may be someone else's by now.
-		if !errors.Is(err, pgx.ErrTxClosed) && tx.Conn().PgConn().TxStatus() == 'T' {
-			// The server saw no failure, and may hold half of the batch.
-			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-			defer cancel()
-			_ = tx.Rollback(ctx) // if it fails, pgx closes the connection
-		}
-		return nil, fmt.Errorf("postgres: enqueue: %w", err)
-	}
-	return ids, nil
-}
-
-// CancelTx is [durable.Queue.Cancel] within the caller's transaction. The job
-// does not start while tx is open, and waits again if tx rolls back.
-func (s *Store) CancelTx(ctx context.Context, tx pgx.Tx, kind, key string) (bool, error) {
-	if err := store.CheckKey(kind, key); err != nil {
-		return false, fmt.Errorf("postgres: cancel: %w", err)
-	}
-	tag, err := tx.Exec(ctx, cancelKey, kind, key)
-	if err != nil {
-		return false, fmt.Errorf("postgres: cancel: %w", err)
-	}
-	return tag.RowsAffected() > 0, nil
 }

@@ -4,28 +4,43 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
-	"net/url"
-	"os"
-	"path/filepath"
 	"runtime"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/tocklib/tock/durable/internal/batch"
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
-const readConns = 4
+// Heartbeats and claims wait for the transaction in progress, so all work that
+// can be divided is done in transactions of at most about this size.
+const (
+	transactionJobs  = 256
+	transactionBytes = 4 << 20
+)
 
 // backend implements [store.Backend]. All of its writes go through one
 // connection, in turn; reads go beside them.
+//
+// The application may gather statistics when the queue is nearly empty, and
+// SQLite would then scan it for ever after. So each statement leaves the planner
+// no choice: it names its index, fixes the order of its joins with CROSS JOIN,
+// and looks up rows one at a time rather than with IN. A parameter is written
+// with a plus (+?1, ?2+0) where SQLite would plan the statement again for each
+// value.
 type backend struct {
-	readers *sql.DB
-	pinned  *sql.DB // lends the connections that are kept: the writer's and Watch's
+	writer   *writer
+	enqueues *batch.Committer[store.Job, int64]
 
-	turn   chan struct{} // full while writer is in use; serves waiters in order
-	writer *session
+	// No read waits for one of another class.
+	polls   *readers // of workers
+	lookups *readers // of callers, that cost about as much as they return
+	scans   *readers // of callers, that may cost more
+
+	walPath    string
+	shrinking  atomic.Bool
+	background sync.WaitGroup
 
 	pollOnly bool
 	closed   chan struct{}
@@ -37,25 +52,29 @@ func newBackend(ctx context.Context, path string, config store.Config) (*backend
 	if err != nil {
 		return nil, err
 	}
-	b := &backend{turn: make(chan struct{}, 1), closed: make(chan struct{}), pollOnly: config.PollOnly}
-	if b.pinned, err = sql.Open("sqlite", dsn); err != nil {
+	db, err := sql.Open("sqlite", dsn)
+	if err != nil {
 		return nil, err
 	}
-	if b.readers, err = sql.Open("sqlite", dsn); err != nil {
-		return nil, errors.Join(err, b.pinned.Close())
-	}
-	b.readers.SetMaxOpenConns(readConns)
-	b.readers.SetMaxIdleConns(readConns)
-
 	var conn *sql.Conn
-	if err := whileBusy(ctx, func() error { conn, err = b.pinned.Conn(ctx); return err }); err != nil {
-		return nil, errors.Join(err, b.readers.Close(), b.pinned.Close())
+	if err := whileBusy(ctx, func() error { conn, err = db.Conn(ctx); return err }); err != nil {
+		return nil, errors.Join(err, db.Close())
 	}
-	b.writer = newSession(conn)
+
+	b := &backend{closed: make(chan struct{}), pollOnly: config.PollOnly}
+	b.writer = &writer{session: newSession(conn), closed: b.closed, committed: b.noteWALSize}
+	b.enqueues = b.newCommitter()
+	// SQLite runs on the goroutine that calls it, so scans get only half of the
+	// processors, and leave the rest to workers.
+	scans := min(max(runtime.GOMAXPROCS(0)/2, 1), 4)
+	b.polls, b.lookups, b.scans = newReaders(db, 3, b.closed), newReaders(db, 2, b.closed), newReaders(db, scans, b.closed)
+	db.SetMaxIdleConns(8)
 	b.close = sync.OnceValue(func() error {
 		close(b.closed)
-		b.turn <- struct{}{} // for good
-		return errors.Join(b.readers.Close(), b.writer.close(), conn.Close(), b.pinned.Close())
+		_ = b.writer.acquire(context.Background(), heartbeat) // fails only if its context ends
+		b.writer.release()                                    // all later turns find the store closed
+		b.background.Wait()
+		return errors.Join(b.polls.close(), b.lookups.close(), b.scans.close(), b.writer.close(), conn.Close(), db.Close())
 	})
 	if err := b.migrate(ctx, config); err != nil {
 		return nil, errors.Join(err, b.close())
@@ -63,57 +82,12 @@ func newBackend(ctx context.Context, path string, config store.Config) (*backend
 	return b, nil
 }
 
-// locate returns the driver's name for the file at path. It also finds the
-// causes that SQLite would report only as "unable to open database file".
-func locate(path string, config store.Config) (dsn string, err error) {
-	if path == "" {
-		return "", errors.New("empty path")
+func (b *backend) Now(context.Context) (time.Time, error) {
+	if isClosed(b.closed) {
+		return time.Time{}, store.ErrClosed
 	}
-	if path, err = absolute(path); err != nil {
-		return "", err
-	}
-	dir, _ := filepath.Split(path)
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, os.ErrNotExist) && config.MustExist:
-		return "", fmt.Errorf("%w: %w", store.ErrNoQueue, os.ErrNotExist)
-	case errors.Is(err, os.ErrNotExist):
-		_, err = os.Stat(dir)
-	case err == nil && !info.Mode().IsRegular():
-		err = errors.New("not a regular file")
-	case err == nil && info.Size() == 1: // SQLite takes this for an empty database
-		err = errors.New("file is not a database")
-	}
-	if err != nil {
-		return "", err
-	}
-	query := url.Values{"_pragma": {
-		fmt.Sprintf("busy_timeout(%d)", lockWait.Milliseconds()),
-		"synchronous(FULL)",
-		"fullfsync(ON)", // without it, macOS does not sync the drive's cache
-	}}
-	if config.MustExist {
-		query.Set("mode", "rw")
-	}
-	path = "/" + strings.TrimPrefix(filepath.ToSlash(path), "/") // for C:/
-	return (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String(), nil
+	return now(), nil
 }
-
-// absolute pins a path down for connections that are made after a change of
-// directory. On Unix filepath.Abs would not do: it takes "link/.." for ".", and
-// the working directory may itself be a link.
-func absolute(path string) (string, error) {
-	switch {
-	case runtime.GOOS == "windows":
-		return filepath.Abs(path)
-	case filepath.IsAbs(path):
-		return path, nil
-	}
-	dir, err := os.Getwd()
-	return dir + "/" + path, err
-}
-
-func (b *backend) Now(context.Context) (time.Time, error) { return now(), nil }
 
 // now is the database's clock: the one that every process on the machine shares.
 func now() time.Time { return time.Now().Truncate(time.Microsecond).UTC() }

@@ -2,53 +2,131 @@ package sqlite
 
 import (
 	"context"
+	"database/sql"
+	"errors"
+	"time"
 
+	"github.com/tocklib/tock/durable/internal/batch"
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
 // currentJob matches the job that holds kind ?1 and key ?2, in the terms of the
 // index of keys.
-const currentJob = `kind = ?1 AND key = ?2 AND superseded = 0 AND key <> '' AND finished_at IS NULL`
+const currentJob = `kind = +?1 AND key = +?2 AND superseded = 0 AND key <> '' AND finished_at IS NULL`
 
-func (b *backend) Enqueue(ctx context.Context, jobs []store.Job) (ids []int64, err error) {
-	err = b.write(ctx, func(s *session) error {
-		ids, err = s.enqueue(ctx, jobs)
+const insertJob = `INSERT OR FAIL INTO tock_jobs (kind, key, payload, payload_id, due_at, max_attempts, created_at, tenant, meta, repeat)
+	VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
+
+// sameRepeat tells whether a job replaces one from an earlier instant of its repeat.
+const sameRepeat = `repeat <> '' AND repeat = excluded.repeat`
+
+const upsertJob = insertJob + `
+ON CONFLICT (kind, key, superseded) WHERE key <> '' AND finished_at IS NULL DO UPDATE SET
+	due_at = iif(excluded.due_at <= excluded.created_at, min(due_at, excluded.due_at), excluded.due_at),
+	payload = excluded.payload, payload_id = excluded.payload_id, max_attempts = excluded.max_attempts,
+	created_at = excluded.created_at, tenant = excluded.tenant, meta = excluded.meta, repeat = excluded.repeat,
+	started_at = NULL, worker = '',
+	attempts = iif(` + sameRepeat + `, attempts, 0),
+	crashes = iif(` + sameRepeat + `, crashes, 0),
+	error = iif(` + sameRepeat + `, error, NULL),
+	failures = iif(` + sameRepeat + `, failures, NULL)
+RETURNING id`
+
+func (b *backend) Enqueue(ctx context.Context, jobs []store.Job) ([]int64, error) {
+	return b.enqueues.Do(ctx, jobs)
+}
+
+func (b *backend) newCommitter() *batch.Committer[store.Job, int64] {
+	return batch.New(batch.Config[store.Job, int64]{
+		Shared:   b.enqueueShared,
+		Alone:    b.enqueueAlone,
+		Size:     store.Job.Size,
+		Clone:    store.Job.Clone,
+		MaxItems: transactionJobs,
+		MaxBytes: transactionBytes,
+	})
+}
+
+func (b *backend) enqueueShared(ctx context.Context, take func() []store.Job) (ids []int64, err error) {
+	err = b.writer.write(ctx, caller, func(s *session) error {
+		if ids, err = s.enqueue(ctx, take(), nil); err != nil {
+			return batch.ErrSplit // the call that is at fault will meet err again
+		}
+		return nil
+	})
+	return ids, err
+}
+
+func (b *backend) enqueueAlone(ctx context.Context, jobs []store.Job) (ids []int64, err error) {
+	staged, err := b.stage(ctx, jobs)
+	if err != nil {
+		return nil, err
+	}
+	err = b.writer.write(ctx, caller, func(s *session) error {
+		ids, err = s.enqueue(ctx, jobs, staged)
 		return err
 	})
 	return ids, err
 }
 
-func (s *session) enqueue(ctx context.Context, jobs []store.Job) ([]int64, error) {
-	const (
-		supersede = `UPDATE tock_jobs SET superseded = 1 WHERE ` + currentJob + ` AND lease IS NOT NULL`
-		upsert    = `INSERT INTO tock_jobs (kind, key, payload, due_at, max_attempts, created_at) VALUES (?, ?, ?, ?, ?, ?)
-			ON CONFLICT (kind, key, superseded) WHERE key <> '' AND finished_at IS NULL DO UPDATE SET
-				payload = excluded.payload, due_at = excluded.due_at, max_attempts = excluded.max_attempts,
-				created_at = excluded.created_at, started_at = NULL, attempts = 0, crashes = 0, error = NULL
-			RETURNING id`
-	)
+// enqueue stores jobs. staged has the IDs of the payloads that are already
+// written, by the index of their job.
+func (s *session) enqueue(ctx context.Context, jobs []store.Job, staged map[int]int64) ([]int64, error) {
 	ids, now := make([]int64, len(jobs)), now()
 	for i, job := range jobs {
 		err := ctx.Err()
-		if err == nil && job.Key != "" {
-			err = s.exec(supersede, job.Kind, job.Key)
+		if err == nil && job.Once {
+			ids[i], err = s.newest(job.Kind, job.Key)
+		}
+		if err == nil && ids[i] == 0 {
+			ids[i], err = s.put(job, staged[i], "", now)
 		}
 		if err != nil {
-			return nil, err
-		}
-		if job.Due.IsZero() {
-			job.Due = now
-		}
-		args := []any{job.Kind, job.Key, job.Payload, job.Due.UnixMicro(), job.MaxAttempts, now.UnixMicro()}
-		if err := s.get(upsert, args, &ids[i]); err != nil {
 			return nil, err
 		}
 	}
 	return ids, nil
 }
 
+// newest returns the highest ID of a kind and key, or 0 if there is none.
+func (s *session) newest(kind, key string) (id int64, err error) {
+	const newest = `SELECT id FROM tock_jobs INDEXED BY tock_jobs_by_key
+		WHERE kind = +?1 AND key = +?2 AND key <> '' ORDER BY id DESC LIMIT 1`
+	if err = s.get(newest, []any{kind, key}, &id); errors.Is(err, sql.ErrNoRows) {
+		return 0, nil
+	}
+	return id, err
+}
+
+// put stores one job, in place of the waiting job of its key if there is one.
+func (s *session) put(job store.Job, stagedID int64, repeat string, now time.Time) (id int64, err error) {
+	const supersede = `UPDATE tock_jobs INDEXED BY tock_jobs_key SET superseded = 1 WHERE ` + currentJob + ` AND lease IS NOT NULL`
+	var payloadID sql.NullInt64
+	if len(job.Payload) > inlinePayload {
+		if payloadID.Int64, err = s.keepPayload(job.Payload, stagedID); err != nil {
+			return 0, err
+		}
+		job.Payload, payloadID.Valid = nil, true
+	}
+	if job.Due.IsZero() {
+		job.Due = now
+	}
+	args := []any{
+		job.Kind, job.Key, job.Payload, payloadID, job.Due.UnixMicro(), job.MaxAttempts, now.UnixMicro(),
+		job.Tenant, job.Meta, repeat,
+	}
+	if job.Key == "" {
+		return s.insert(insertJob, args...)
+	}
+	if err := s.exec(supersede, job.Kind, job.Key); err != nil {
+		return 0, err
+	}
+	err = s.get(upsertJob, args, &id)
+	return id, err
+}
+
 func (b *backend) Cancel(ctx context.Context, kind, key string) (canceled bool, err error) {
-	err = b.write(ctx, func(s *session) error {
+	err = b.writer.write(ctx, caller, func(s *session) error {
 		canceled, err = s.cancel(kind, key)
 		return err
 	})
@@ -56,7 +134,8 @@ func (b *backend) Cancel(ctx context.Context, kind, key string) (canceled bool, 
 }
 
 func (s *session) cancel(kind, key string) (bool, error) {
-	const cancel = `UPDATE tock_jobs SET state = 'canceled', finished_at = ?3 WHERE ` + currentJob + ` AND lease IS NULL`
+	const cancel = `UPDATE tock_jobs INDEXED BY tock_jobs_key SET state = 'canceled', finished_at = ?3
+		WHERE ` + currentJob + ` AND lease IS NULL`
 	n, err := s.change(cancel, kind, key, now().UnixMicro())
 	return n > 0, err
 }

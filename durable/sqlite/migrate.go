@@ -11,6 +11,11 @@ import (
 //go:embed migrations
 var migrations embed.FS
 
+// writerSettings give the writer room for a claim that touches a page of the index
+// for each of many kinds: 8 MiB of cache, 8 MiB of log between checkpoints, and
+// no temporary file for the pages that a statement may have to restore.
+const writerSettings = `PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 2048; PRAGMA temp_store = MEMORY`
+
 // migrate readies the writer and brings the queue's tables up to date. It
 // writes nothing to a file that it refuses.
 func (b *backend) migrate(ctx context.Context, config store.Config) error {
@@ -19,6 +24,9 @@ func (b *backend) migrate(ctx context.Context, config store.Config) error {
 	}
 	var scripts []string
 	err := whileBusy(ctx, func() (err error) {
+		if err = b.writer.exec(writerSettings); err != nil {
+			return err
+		}
 		if scripts, err = b.writer.pending(config); err != nil {
 			return err
 		}
@@ -28,16 +36,25 @@ func (b *backend) migrate(ctx context.Context, config store.Config) error {
 		}
 		return err
 	})
+	if err == nil {
+		// SQLite has resolved any links in the path.
+		const walPath = `SELECT file || '-wal' FROM pragma_database_list WHERE name = 'main'`
+		err = whileBusy(ctx, func() error { return b.writer.get(walPath, nil, &b.walPath) })
+	}
 	if err != nil || len(scripts) == 0 {
 		return err
 	}
-	return b.write(ctx, func(s *session) error {
-		scripts, err := s.pending(config) // another process may have been first
-		for i := 0; err == nil && i < len(scripts); i++ {
-			err = s.exec(scripts[i])
-		}
-		return err
-	})
+	return b.writer.write(ctx, caller, func(s *session) error { return s.upgrade(ctx, config) })
+}
+
+// upgrade runs the pending migrations, if another process was not first. On a
+// large queue that takes a while, so ctx may interrupt it.
+func (s *session) upgrade(ctx context.Context, config store.Config) error {
+	scripts, err := s.pending(config)
+	for i := 0; err == nil && i < len(scripts); i++ {
+		err = (&session{ctx, s.statements}).exec(scripts[i])
+	}
+	return err
 }
 
 // pending returns the migrations that the database has not had.

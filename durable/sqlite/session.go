@@ -6,52 +6,75 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
-
-	"github.com/tocklib/tock/durable/internal/store"
 )
 
-// A session runs statements on one connection or transaction, and prepares each
-// only once. It is for one goroutine at a time.
-//
-// Its statements take no context. They are short, and to interrupt one would
-// roll back the whole transaction, which may be the caller's.
-type session struct {
-	on    preparer
-	stmts map[string]*sql.Stmt
+// statements prepares each query once, on a connection, a transaction or a pool.
+type statements struct {
+	on preparer
+
+	mu       sync.Mutex
+	prepared map[string]*sql.Stmt
 }
 
 type preparer interface {
 	PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
 }
 
-func newSession(on preparer) *session { return &session{on, make(map[string]*sql.Stmt)} }
+func newStatements(on preparer) *statements {
+	return &statements{on: on, prepared: make(map[string]*sql.Stmt)}
+}
 
-func (s *session) close() (err error) {
-	for _, stmt := range s.stmts {
+func (s *statements) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if stmt, ok := s.prepared[query]; ok {
+		return stmt, nil
+	}
+	stmt, err := s.on.PrepareContext(ctx, query)
+	if err == nil {
+		s.prepared[query] = stmt
+	}
+	return stmt, err
+}
+
+func (s *statements) close() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, stmt := range s.prepared {
 		err = errors.Join(err, stmt.Close())
 	}
 	return err
 }
 
-func (s *session) prepare(query string) (*sql.Stmt, error) {
-	if stmt, ok := s.stmts[query]; ok {
-		return stmt, nil
+// A session runs statements, and interrupts them if its context ends.
+type session struct {
+	ctx context.Context
+	*statements
+}
+
+// newSession returns a session for writing, which is never interrupted: that
+// would roll back the whole transaction, which may be the application's.
+func newSession(on preparer) *session { return &session{context.Background(), newStatements(on)} }
+
+// run runs a statement that returns no rows.
+func (s *session) run(query string, args ...any) (sql.Result, error) {
+	stmt, err := s.prepare(s.ctx, query)
+	if err != nil {
+		return nil, err
 	}
-	stmt, err := s.on.PrepareContext(context.Background(), query)
-	if err == nil {
-		s.stmts[query] = stmt
-	}
-	return stmt, err
+	return stmt.ExecContext(s.ctx, args...)
+}
+
+func (s *session) exec(query string, args ...any) error {
+	_, err := s.run(query, args...)
+	return err
 }
 
 // change runs a statement and returns the number of rows that it changed.
 func (s *session) change(query string, args ...any) (int, error) {
-	stmt, err := s.prepare(query)
-	if err != nil {
-		return 0, err
-	}
-	result, err := stmt.Exec(args...)
+	result, err := s.run(query, args...)
 	if err != nil {
 		return 0, err
 	}
@@ -59,59 +82,64 @@ func (s *session) change(query string, args ...any) (int, error) {
 	return int(n), err
 }
 
-func (s *session) exec(query string, args ...any) error {
-	_, err := s.change(query, args...)
-	return err
+// insert runs a statement and returns the ID of the last row that it added.
+func (s *session) insert(query string, args ...any) (int64, error) {
+	result, err := s.run(query, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.LastInsertId()
 }
 
 // get reads a statement's one row into fields.
 func (s *session) get(query string, args []any, fields ...any) error {
-	stmt, err := s.prepare(query)
+	stmt, err := s.prepare(s.ctx, query)
 	if err != nil {
 		return err
 	}
-	return stmt.QueryRow(args...).Scan(fields...)
+	return stmt.QueryRowContext(s.ctx, args...).Scan(fields...)
 }
 
-// QueryContext lets [collect] read from a session.
-func (s *session) QueryContext(_ context.Context, query string, args ...any) (*sql.Rows, error) {
-	stmt, err := s.prepare(query)
+// each reads a query's rows into fields, and calls next after each until that
+// returns false.
+func (s *session) each(query string, args, fields []any, next func() bool) error {
+	stmt, err := s.prepare(s.ctx, query)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return stmt.Query(args...)
-}
-
-// A querier is a session or the pool of readers.
-type querier interface {
-	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	rows, err := stmt.QueryContext(s.ctx, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := rows.Scan(fields...); err != nil {
+			return err
+		}
+		if !next() {
+			break
+		}
+	}
+	return rows.Err()
 }
 
 // collect reads all of a query's rows, each into the fields of a T.
-func collect[T any](ctx context.Context, q querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
-	rows, err := q.QueryContext(ctx, query, args...)
+func collect[T any](s *session, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	var (
+		all []T
+		row T
+	)
+	err := s.each(query, args, fields(&row), func() bool {
+		all = append(all, row)
+		return true
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Close()
-	var (
-		all  []T
-		row  T
-		into = fields(&row)
-	)
-	for rows.Next() {
-		if err := rows.Scan(into...); err != nil {
-			return nil, err
-		}
-		all = append(all, row)
-	}
-	return all, rows.Err()
+	return all, nil
 }
 
-func recordFields(r *store.Record) []any { return r.Fields(instant) }
-func repeatFields(r *store.Repeat) []any { return r.Fields(instant) }
-func orphanFields(o *store.Orphan) []any { return []any{&o.ID, &o.Lease, &o.Kind, &o.Crashes} }
-func idField(id *int64) []any            { return []any{id} }
+func idField(id *int64) []any { return []any{id} }
 
 // list returns values as one parameter, for json_each.
 func list[T string | int64](values []T) string {
@@ -136,5 +164,17 @@ func (t *micros) Scan(value any) error {
 	default:
 		return fmt.Errorf("a time is stored as %T", value)
 	}
+	return nil
+}
+
+// microseconds scans a stored duration.
+type microseconds time.Duration
+
+func (d *microseconds) Scan(value any) error {
+	n, ok := value.(int64)
+	if !ok {
+		return fmt.Errorf("a duration is stored as %T", value)
+	}
+	*d = microseconds(time.Duration(n) * time.Microsecond)
 	return nil
 }

@@ -2,9 +2,10 @@
 // cgo. Several processes on one machine may share the file; it must not be on a
 // network file system.
 //
-// The file is in WAL mode and every commit is synced. SQLite cannot tell one
-// connection of another's commit, so a running queue looks for one every 25 ms,
-// which reads no table.
+// The file is in WAL mode. Every commit is synced but those that start jobs,
+// which after a power cut would have to start again anyway. SQLite cannot tell
+// one connection of another's commit, so a running queue looks for one every
+// 25 ms, which reads no table.
 //
 // Importing the package registers modernc.org/sqlite as the [database/sql]
 // driver "sqlite". Within one process, use the file through that driver alone:
@@ -14,6 +15,7 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 
 	sqlite3 "modernc.org/sqlite/lib"
@@ -34,7 +36,11 @@ type Store struct {
 // Open returns a store in the file at path, which is a file's name and never a
 // URI. It creates the file and creates or upgrades the queue's tables, all named
 // tock_*, beside any others. It refuses, and leaves as it is, a file that is no
-// SQLite database or has a schema from a newer release.
+// SQLite database or has a schema from a newer release. It also refuses
+// ":memory:" and its like, unless a file of that name exists.
+//
+// An upgrade is one transaction. After it, a worker from an older release that
+// has the file open finishes the jobs that it holds, but starts no more.
 func Open(ctx context.Context, path string, opts ...durable.StoreOption) (*Store, error) {
 	config := store.Configure(opts)
 	db, err := newBackend(ctx, path, config)
@@ -59,8 +65,8 @@ func (s *Store) Close() error { return s.db.close() }
 func (s *Store) EnqueueTx(ctx context.Context, tx *sql.Tx, jobs ...durable.Job) (ids []int64, err error) {
 	checked, err := store.Check(jobs, s.config)
 	if err == nil {
-		err = borrow(ctx, tx, func(in *session) error {
-			ids, err = in.enqueue(ctx, checked)
+		err = s.db.borrow(ctx, tx, func(in *session) error {
+			ids, err = in.enqueue(ctx, checked, nil)
 			return err
 		})
 	}
@@ -74,7 +80,7 @@ func (s *Store) EnqueueTx(ctx context.Context, tx *sql.Tx, jobs ...durable.Job) 
 // file. The job does not start while tx is open, and waits again if tx rolls back.
 func (s *Store) CancelTx(ctx context.Context, tx *sql.Tx, kind, key string) (canceled bool, err error) {
 	if err = store.CheckKey(kind, key); err == nil {
-		err = borrow(ctx, tx, func(in *session) error {
+		err = s.db.borrow(ctx, tx, func(in *session) error {
 			canceled, err = in.cancel(kind, key)
 			return err
 		})
@@ -83,4 +89,26 @@ func (s *Store) CancelTx(ctx context.Context, tx *sql.Tx, kind, key string) (can
 		return false, fmt.Errorf("sqlite: cancel: %w", err)
 	}
 	return canceled, nil
+}
+
+// borrow runs f in the caller's transaction, and undoes its work if it fails.
+func (b *backend) borrow(ctx context.Context, tx *sql.Tx, f func(*session) error) error {
+	if tx == nil {
+		panic("sqlite: nil transaction")
+	}
+	if isClosed(b.closed) {
+		return store.ErrClosed
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	s := newSession(tx)
+	defer s.close()
+	if err := s.exec(`SAVEPOINT tock`); err != nil {
+		return err
+	}
+	if err := f(s); err != nil {
+		return errors.Join(err, s.exec(`ROLLBACK TO tock`), s.exec(`RELEASE tock`))
+	}
+	return s.exec(`RELEASE tock`)
 }

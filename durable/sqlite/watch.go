@@ -9,36 +9,36 @@ import (
 
 const watchEvery = 25 * time.Millisecond
 
-// Watch reads data_version, which changes when another connection commits.
 func (b *backend) Watch(ctx context.Context, wake func(kind string)) error {
 	if b.pollOnly {
 		return b.await(ctx, nil)
 	}
-	conn, err := b.pinned.Conn(ctx)
-	if err != nil {
-		select {
-		case <-b.closed:
-			return store.ErrClosed
-		default:
-			return err
-		}
-	}
-	defer conn.Close()
-	s := newSession(conn)
-	defer s.close()
 	ticker := time.NewTicker(watchEvery)
 	defer ticker.Stop()
-	for seen := int64(-1); err == nil; err = b.await(ctx, ticker.C) {
-		var version int64
-		if err := s.get(`PRAGMA data_version`, nil, &version); err != nil {
+	for seen := int64(-1); ; {
+		version, err := b.writer.dataVersion(ctx)
+		if err != nil {
 			return err
 		}
 		if version != seen {
 			seen = version
 			wake("")
 		}
+		if err := b.await(ctx, ticker.C); err != nil {
+			return err
+		}
 	}
-	return err
+}
+
+// dataVersion returns a number that changes when any connection but the writer
+// commits.
+func (w *writer) dataVersion(ctx context.Context) (version int64, err error) {
+	if err := w.take(ctx, heartbeat); err != nil {
+		return 0, err
+	}
+	defer w.release()
+	err = whileBusy(ctx, func() error { return w.get(`PRAGMA data_version`, nil, &version) })
+	return version, err
 }
 
 func (b *backend) await(ctx context.Context, tick <-chan time.Time) error {

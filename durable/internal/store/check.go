@@ -1,6 +1,8 @@
 package store
 
 import (
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -16,28 +18,55 @@ const (
 	maxKey  = 2048
 )
 
+// A job's Meta has room for a W3C trace context with the largest baggage.
+const (
+	maxMetaEntries = 64
+	maxMetaBytes   = 16 << 10
+)
+
+// maxWindow keeps the arithmetic of a rate within a time.Duration.
+const maxWindow = 100 * 365 * 24 * time.Hour
+
 // Latest is the last time that a job can be due.
 var Latest = time.Date(9999, 12, 31, 23, 59, 59, 999_999_000, time.UTC)
 
+// UserJob is the underlying type of durable.Job.
+type UserJob = struct {
+	Kind, Key   string
+	Payload     []byte
+	Due         time.Time
+	MaxAttempts int
+	Tenant      string
+	Once        bool
+	Meta        map[string]string
+}
+
 // Check returns jobs as they are to be stored, or what is wrong with the first
 // that cannot be.
-func Check[J ~Job](jobs []J, config Config) ([]Job, error) {
+func Check[J ~UserJob](jobs []J, config Config) ([]Job, error) {
 	checked := make([]Job, len(jobs))
 	for i, j := range jobs {
-		job := Job(j)
-		if err := check(job, config); err != nil {
+		job := UserJob(j)
+		err := check(job, config)
+		var meta []byte
+		if err == nil {
+			meta, err = encodeMeta(job.Meta)
+		}
+		if err != nil {
 			if len(jobs) > 1 {
 				err = fmt.Errorf("job at index %d: %w", i, err)
 			}
 			return nil, err
 		}
-		job.Due = RoundUp(job.Due)
-		checked[i] = job
+		checked[i] = Job{
+			Kind: job.Kind, Key: job.Key, Payload: job.Payload, Due: RoundUp(job.Due), MaxAttempts: job.MaxAttempts,
+			Tenant: job.Tenant, Once: job.Once, Meta: meta,
+		}
 	}
 	return checked, nil
 }
 
-func check(job Job, config Config) error {
+func check(job UserJob, config Config) error {
 	switch {
 	case len(job.Payload) > config.MaxPayload:
 		return fmt.Errorf("payload of %d bytes is over the limit of %d", len(job.Payload), config.MaxPayload)
@@ -45,11 +74,60 @@ func check(job Job, config Config) error {
 		return fmt.Errorf("due time %v is outside the years 1 to 9999", job.Due)
 	case job.MaxAttempts < 0 || job.MaxAttempts > math.MaxInt32:
 		return fmt.Errorf("MaxAttempts %d is outside 0 to %d", job.MaxAttempts, math.MaxInt32)
+	case job.Once && job.Key == "":
+		return errors.New("a job marked Once needs a key")
 	}
-	if err := CheckName("kind", job.Kind); err != nil {
-		return err
+	return cmp.Or(CheckName("kind", job.Kind), CheckText("key", job.Key), checkText("tenant", job.Tenant, maxName))
+}
+
+// encodeMeta checks a job's Meta, and returns it as a JSON object.
+func encodeMeta(meta map[string]string) ([]byte, error) {
+	if len(meta) == 0 {
+		return nil, nil
 	}
-	return CheckText("key", job.Key)
+	if len(meta) > maxMetaEntries {
+		return nil, fmt.Errorf("meta of %d entries is over the limit of %d", len(meta), maxMetaEntries)
+	}
+	size := 0
+	for name, value := range meta {
+		size += len(name) + len(value)
+	}
+	if size > maxMetaBytes {
+		return nil, fmt.Errorf("meta of %d bytes is over the limit of %d", size, maxMetaBytes)
+	}
+	for name, value := range meta {
+		if !utf8.ValidString(name) || !utf8.ValidString(value) {
+			return nil, fmt.Errorf("meta entry %q is not valid UTF-8", name)
+		}
+	}
+	return json.Marshal(meta)
+}
+
+// User returns a stored job as its user gave it. A Meta that is no JSON object of
+// strings was not written by [Check], and is left out rather than stop the job.
+func (j Job) User() UserJob {
+	job := UserJob{Kind: j.Kind, Key: j.Key, Payload: j.Payload, Due: j.Due, MaxAttempts: j.MaxAttempts, Tenant: j.Tenant}
+	if len(j.Meta) > 0 {
+		var meta map[string]string
+		if json.Unmarshal(j.Meta, &meta) == nil {
+			job.Meta = meta
+		}
+	}
+	return job
+}
+
+// CheckLimit returns a limit as it is to be stored, or what is wrong with it.
+func CheckLimit(l Limit) (Limit, error) {
+	switch {
+	case l.Running < 0 || l.Every < 0 || l.Burst < 0:
+		return l, fmt.Errorf("negative limit %+v", l)
+	case l.Running > math.MaxInt32 || l.Burst > math.MaxInt32:
+		return l, fmt.Errorf("limit %+v has a count over %d", l, math.MaxInt32)
+	case l.Every > maxWindow/time.Duration(max(l.Burst, 1)):
+		return l, fmt.Errorf("limit %+v takes over 100 years to earn its burst", l)
+	}
+	l.Every = (l.Every + time.Microsecond - 1).Truncate(time.Microsecond)
+	return l, nil
 }
 
 // RoundUp returns t in UTC and in the whole microseconds that stores keep,

@@ -1,0 +1,142 @@
+package durable
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/tocklib/tock/durable/internal/store"
+)
+
+// When a process dies, every job in it is charged with a crash, since nothing says
+// which one was at fault. So that only that one reaches the limit, jobs that have
+// crashed twice are suspects, and a process runs few of them at once: one if that
+// one is on its last chance, and suspectSpread times as many for each chance more.
+// Other jobs run beside them as usual, since they can afford a crash.
+const suspectSpread = 8
+
+// suspectAt returns the number of crashes that makes a job a suspect.
+func suspectAt(maxCrashes int) int { return min(max(maxCrashes-1, 1), 2) }
+
+// barredAt returns the least crashes with which a job may not start beside the
+// running suspects, whose crashes are given.
+func barredAt(maxCrashes int, suspects []int) int {
+	if len(suspects) == 0 {
+		return math.MaxInt32
+	}
+	barred := min(maxCrashes, math.MaxInt32)
+	for together := 1; together <= len(suspects); together *= suspectSpread {
+		barred--
+	}
+	if slices.Max(suspects) >= barred { // one of those may not have more company
+		return suspectAt(maxCrashes)
+	}
+	return barred
+}
+
+// addSuspect counts r if it is a suspect. It bars r if another pool has started a
+// suspect since r was asked for. The caller holds mu.
+func (w *worker) addSuspect(r *run) {
+	switch crashes := r.job.Crashes; {
+	case crashes >= barredAt(w.maxCrashes, w.suspects):
+		r.barred = true
+	case crashes >= suspectAt(w.maxCrashes):
+		r.suspect = true
+		w.suspects = append(w.suspects, crashes)
+	}
+}
+
+// removeSuspect undoes addSuspect. The caller holds mu.
+func (w *worker) removeSuspect(r *run) {
+	if r.suspect {
+		i := slices.Index(w.suspects, r.job.Crashes)
+		w.suspects = slices.Delete(w.suspects, i, i+1)
+		w.wakePools()
+	}
+}
+
+// rescue puts back the jobs whose leases have run out, of any kind, and wakes
+// again when the next one would.
+func (w *worker) rescue(ctx context.Context) (time.Duration, error) {
+	ctx, cancel := w.bounded(ctx)
+	defer cancel()
+	orphans, next, err := w.db.Expire(ctx, batchSize)
+	if err != nil {
+		return 0, err
+	}
+	if next == 0 || next > w.heartbeat() {
+		next = w.heartbeat()
+	}
+	if len(orphans) == 0 {
+		return next, nil
+	}
+
+	outcomes := make([]store.Outcome, len(orphans))
+	for i, orphan := range orphans {
+		outcomes[i] = w.crashed(orphan, "")
+	}
+	verdicts, err := w.db.Finish(ctx, outcomes)
+	if err != nil {
+		return 0, err
+	}
+	for i, o := range orphans {
+		if verdicts[i] != store.Stored {
+			continue
+		}
+		w.listeners.Wake(o.Kind)
+		if len(orphans) == batchSize {
+			next = 0
+		}
+		log := w.logger.With("id", o.ID, "kind", o.Kind, "crashes", o.Crashes+1, "worker", o.Worker)
+		if outcomes[i].State == store.Dead {
+			log.ErrorContext(ctx, "durable: job lost its worker too often")
+		} else {
+			log.WarnContext(ctx, "durable: job lost its worker")
+		}
+	}
+	return next, nil
+}
+
+// crashed returns the outcome of a run whose lease has gone. The detail is added
+// to its error.
+func (w *worker) crashed(orphan store.Orphan, detail string) store.Outcome {
+	crashes := orphan.Crashes + 1
+	text := fmt.Sprintf("its worker died or lost touch with the store (crash %d of %d)%s", crashes, w.maxCrashes, detail)
+	o := store.Outcome{
+		ID: orphan.ID, Lease: orphan.Lease, State: store.Waiting, Crashes: 1, Repeat: orphan.Repeat,
+		Error: cut(text, maxErrorText), Failures: appendFailure(orphan.Failures, Failure{w.storeNow(), orphan.Worker, text}),
+	}
+	switch {
+	case crashes >= w.maxCrashes:
+		o.State = store.Dead
+	case crashes > 1:
+		// Scatter them, so that most are done before the one at fault runs again.
+		o.Delay = rand.N(w.lease)
+	}
+	return o
+}
+
+// loseLease makes o the outcome of a run whose lease this worker could not renew.
+// If the handler was called, that counts as a crash. A handler can be the cause, as
+// by taking all of a pooler's connections, and would otherwise run without end.
+func (w *worker) loseLease(o *store.Outcome, r *run, said *report) {
+	log := w.logger.With("id", r.job.ID, "kind", r.job.Kind)
+	if said != nil {
+		detail := ""
+		if said.err != nil {
+			detail = "; the handler returned: " + said.text
+			log = log.With("error", said.err)
+		}
+		*o = w.crashed(store.Orphan{
+			ID: r.job.ID, Lease: r.lease.id, Crashes: r.job.Crashes, Worker: w.name, Failures: r.history, Repeat: r.job.Repeat,
+		}, detail)
+	}
+	if o.State == store.Dead {
+		log.ErrorContext(w.jobsCtx, "durable: lost a job's lease too often")
+	} else {
+		log.WarnContext(w.jobsCtx, "durable: lost a job's lease")
+	}
+}

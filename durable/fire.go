@@ -1,0 +1,250 @@
+package durable
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tocklib/tock/durable/internal/store"
+	"github.com/tocklib/tock/internal/cronspec"
+	"github.com/tocklib/tock/internal/retry"
+	"github.com/tocklib/tock/sched"
+)
+
+const (
+	// catchUp is how far behind a repeat may fall and still get a job for each
+	// instant. Beyond it, as after a suspension, it gets one make-up run.
+	catchUp = time.Minute
+	// maxInstants bounds the jobs of one repeat in one call to the store.
+	maxInstants = 16
+	// firstPage is how many repeats are read at first, since mostly few are due.
+	firstPage = 16
+	// maxSchedules bounds the cache of parsed specs.
+	maxSchedules = 10_000
+)
+
+// A firer is the state of a loop over repeats. Every worker that handles a
+// repeat's kind tries to fire it, and the store lets one succeed.
+type firer struct {
+	*worker
+	schedules map[string]parsedSpec // by spec
+	since     map[string]time.Time  // by kind: since when, by the store's clock, this worker has handled it
+	broken    map[store.Upcoming]backoff
+}
+
+// A parsedSpec is what came of parsing the spec of a stored repeat.
+type parsedSpec struct {
+	schedule sched.Schedule
+	warning  error // why the spec would be refused in a new repeat
+}
+
+// A backoff says when to try again a repeat whose spec this machine cannot read.
+type backoff struct {
+	failures int
+	until    time.Time
+}
+
+func newFirer(w *worker) *firer {
+	return &firer{
+		worker: w, schedules: make(map[string]parsedSpec),
+		since: make(map[string]time.Time), broken: make(map[store.Upcoming]backoff),
+	}
+}
+
+func (f *firer) handledKinds() []string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.handled
+}
+
+// parse parses the spec of a stored repeat. That fails if this machine lacks the
+// spec's time zone, or a newer release wrote it.
+func (f *firer) parse(spec string) (parsedSpec, error) {
+	if p, ok := f.schedules[spec]; ok {
+		return p, nil
+	}
+	schedule, warning, err := cronspec.ParseStored(spec)
+	if err != nil {
+		return parsedSpec{}, err
+	}
+	if len(f.schedules) == maxSchedules {
+		clear(f.schedules)
+	}
+	f.schedules[spec] = parsedSpec{schedule, warning}
+	return f.schedules[spec], nil
+}
+
+// fire enqueues the jobs of the repeats that were due when it began.
+func (f *firer) fire(ctx context.Context) (time.Duration, error) {
+	kinds := f.handledKinds()
+	if len(kinds) == 0 {
+		return forever, nil
+	}
+	// Forget the broken repeats that have since been mended or removed.
+	maps.DeleteFunc(f.broken, func(_ store.Upcoming, b backoff) bool { return time.Since(b.until) > store.Horizon })
+	var (
+		began time.Time // by the store's clock
+		after store.RepeatCursor
+		pause = f.poll
+	)
+	for limit := firstPage; ; limit = min(8*limit, batchSize) {
+		page, now, err := f.upcoming(ctx, kinds, after, limit)
+		if err != nil {
+			return 0, err
+		}
+		if began.IsZero() {
+			began = now
+			f.noteWatching(kinds, now)
+		}
+		due := page
+		if i := slices.IndexFunc(page, func(r store.Upcoming) bool { return r.Next.After(began) }); i >= 0 {
+			due, pause = page[:i], min(pause, page[i].Next.Sub(began))
+		}
+		var firings []store.Firing
+		for _, r := range due {
+			if firing, ok := f.plan(ctx, r, now); ok {
+				firings = append(firings, firing)
+			}
+		}
+		verdicts, err := f.apply(ctx, firings)
+		if err != nil {
+			return 0, err
+		}
+		for i, firing := range firings {
+			switch {
+			case verdicts[i] == store.Busy:
+				pause = min(pause, f.storeNow().Sub(began)+busyPause)
+			case firing.Problem == nil:
+				pause = min(pause, firing.MoveTo.Sub(began))
+			}
+		}
+		if len(due) < limit {
+			return pause, nil
+		}
+		after = cursorAt(due[limit-1])
+	}
+}
+
+func cursorAt(r store.Upcoming) store.RepeatCursor {
+	return store.RepeatCursor{Next: r.Next, Name: r.Name}
+}
+
+func (f *firer) noteWatching(kinds []string, now time.Time) {
+	for _, kind := range kinds {
+		if since, ok := f.since[kind]; !ok || since.After(now) {
+			f.since[kind] = now
+		}
+	}
+}
+
+// plan returns what to do with a repeat that is due, if anything. One whose spec
+// cannot be read is left due, for a worker that can.
+func (f *firer) plan(ctx context.Context, r store.Upcoming, now time.Time) (store.Firing, bool) {
+	wait := f.broken[r]
+	if time.Now().Before(wait.until) {
+		return store.Firing{}, false
+	}
+	spec, err := f.parse(r.Spec)
+	if err != nil {
+		wait.failures++
+		wait.until = time.Now().Add(retry.Backoff(wait.failures, time.Second, 10*time.Minute))
+		f.broken[r] = wait
+		f.logger.ErrorContext(ctx, "durable: cannot fire a repeat", "name", r.Name, "error", err, "failures", wait.failures)
+		return store.Firing{Upcoming: r, MoveTo: r.Next, Problem: cut(err.Error(), store.BriefError)}, true
+	}
+	if spec.warning != nil {
+		f.warnOfSpec(ctx, r.Name, spec.warning)
+	}
+	instants, next := dueInstants(spec.schedule, r.Next, f.since[r.Kind], now)
+	return store.Firing{Upcoming: r, Instants: instants, MoveTo: next}, true
+}
+
+// dueInstants returns the instants to enqueue, from first on, and the one after
+// them. First stands for all that passed before the kind was being watched.
+func dueInstants(schedule sched.Schedule, first, watched, now time.Time) (instants []time.Time, next time.Time) {
+	from := first
+	switch {
+	case now.Sub(first) > catchUp:
+		from = now
+	case first.Before(watched):
+		from = watched
+	}
+	instants, next = []time.Time{first}, nextInstant(schedule, from)
+	for !next.After(now) && len(instants) < maxInstants {
+		instants, next = append(instants, next), nextInstant(schedule, next)
+	}
+	return instants, next
+}
+
+// correct moves back the repeats that a clock which was ahead has left waiting for
+// a later instant than their next. A clock that steps back by less than
+// [store.ClockSlack] moves none, so that no instant runs twice.
+func (f *firer) correct(ctx context.Context) (time.Duration, error) {
+	kinds, read := f.handledKinds(), 0
+	if len(kinds) == 0 {
+		return forever, nil
+	}
+	for after := (store.RepeatCursor{}); ; {
+		page, now, err := f.upcoming(ctx, kinds, after, batchSize)
+		if err != nil {
+			return 0, err
+		}
+		read += len(page)
+		var firings []store.Firing
+		for _, r := range page {
+			spec, err := f.parse(r.Spec)
+			if err == nil && r.Next.After(nextInstant(spec.schedule, now.Add(store.ClockSlack))) {
+				firings = append(firings, store.Firing{Upcoming: r, MoveTo: nextInstant(spec.schedule, now)})
+			}
+		}
+		verdicts, err := f.apply(ctx, firings)
+		if err != nil {
+			return 0, err
+		}
+		for i, firing := range firings {
+			if verdicts[i] == store.Stored {
+				f.repeatsChanged.send()
+				f.logger.WarnContext(ctx, "durable: moved a repeat back, as the clock must have been ahead",
+					"name", firing.Name, "from", firing.Next, "to", firing.MoveTo)
+			}
+		}
+		if len(page) < batchSize {
+			break
+		}
+		// Those that are due within the slack cannot be too far ahead.
+		after = cursorAt(page[batchSize-1])
+		if soon := now.Add(store.ClockSlack); after.Next.Before(soon) {
+			after = store.RepeatCursor{Next: soon}
+		}
+	}
+	// However many repeats and wake-ups there are, read a thousand a second at most.
+	await(ctx, nil, max(time.Duration(read)*time.Millisecond, time.Second))
+	return f.poll, nil
+}
+
+func (f *firer) upcoming(ctx context.Context, kinds []string, after store.RepeatCursor, limit int) ([]store.Upcoming, time.Time, error) {
+	ctx, cancel := f.bounded(ctx)
+	defer cancel()
+	page, now, err := f.db.Upcoming(ctx, kinds, after, limit)
+	if err == nil {
+		f.sawClock(now)
+	}
+	return page, now, err
+}
+
+// apply stores firings, and wakes the kinds that they may have enqueued.
+func (f *firer) apply(ctx context.Context, firings []store.Firing) ([]store.Verdict, error) {
+	if len(firings) == 0 {
+		return nil, nil
+	}
+	ctx, cancel := f.bounded(ctx)
+	defer cancel()
+	verdicts, err := f.db.Fire(ctx, firings)
+	for _, firing := range firings {
+		if len(firing.Instants) > 0 {
+			f.listeners.Wake(firing.Kind)
+		}
+	}
+	return verdicts, err
+}

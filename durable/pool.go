@@ -1,0 +1,120 @@
+package durable
+
+import "slices"
+
+// A pool is a number of workers and the kinds that they serve. Each has a claim
+// loop of its own, so a pool with room never waits for one without.
+type pool struct {
+	shared                 bool
+	jobsChanged, roomFreed signal
+
+	// Guarded by Queue.mu.
+	kinds   []string // sorted, and never changed in place
+	size    int
+	running int    // runs that have not ended
+	held    int    // jobs claimed whose results the store has not answered for
+	endings uint64 // counts the calls of JobEnded
+	atLimit bool   // the last claim found a kind with all that its limit allows running
+}
+
+// room returns how many more jobs may start. A job's worker is free before its
+// result is stored, but results may not pile up without bound. The caller holds mu.
+func (p *pool) room() int {
+	unstored := p.held - p.running
+	return p.size - p.running - max(unstored-p.size, 0)
+}
+
+// poolName returns the key in worker.pools of the pool that serves a kind.
+func poolName(kind string, k kindSetup) string {
+	if k.policy.Workers > 0 {
+		return kind
+	}
+	return ""
+}
+
+// assignKinds gives each handled kind to its pool, and starts the pools that are
+// new. A pool that is no longer needed stays, without kinds. The caller holds mu.
+func (w *worker) assignKinds() {
+	w.handled = nil
+	for kind, k := range w.kinds {
+		if k.handler != nil {
+			w.handled = append(w.handled, kind)
+		}
+	}
+	slices.Sort(w.handled)
+	for _, p := range w.pools {
+		p.kinds = nil
+	}
+	for _, kind := range w.handled {
+		k := w.kinds[kind]
+		p := w.pool(poolName(kind, k))
+		p.kinds, p.size = append(p.kinds, kind), k.policy.Workers
+		if p.shared {
+			p.size = w.workers
+		}
+		p.roomFreed.send()
+	}
+	w.wakeAll()
+}
+
+// pool returns the pool of that name, which it starts if need be. The caller holds mu.
+func (w *worker) pool(name string) *pool {
+	if p := w.pools[name]; p != nil {
+		return p
+	}
+	p := &pool{shared: name == "", jobsChanged: newSignal(), roomFreed: newSignal()}
+	w.pools[name] = p
+	w.claimLoops.Go(func() {
+		c := claimer{worker: w, pool: p, source: w.db.NewClaimer(), most: batchSize}
+		w.loop(w.runCtx, "claim jobs", p.jobsChanged, c.step)
+	})
+	return p
+}
+
+// poolOf returns the pool that serves a kind, or nil. The caller holds mu.
+func (w *worker) poolOf(kind string) *pool {
+	if k := w.kinds[kind]; k.handler != nil {
+		return w.pools[poolName(kind, k)]
+	}
+	return nil
+}
+
+// Wake tells the worker that a job of some kind may be able to start sooner than
+// it thought. The empty kind means that anything may have changed.
+func (w *worker) Wake(kind string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if kind == "" {
+		w.wakeAll()
+	} else if p := w.poolOf(kind); p != nil {
+		p.jobsChanged.send()
+	}
+}
+
+// JobEnded wakes the kind's pool if that is held back by a limit.
+func (w *worker) JobEnded(kind string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if p := w.poolOf(kind); p != nil {
+		p.endings++
+		if p.atLimit {
+			p.jobsChanged.send()
+		}
+	}
+}
+
+// wakeAll has every loop look at the store again. The caller holds mu.
+func (w *worker) wakeAll() {
+	w.wakePools()
+	w.alerts++
+	w.abortsChanged.send()
+	w.repeatsChanged.send()
+	w.clockSuspect.send()
+}
+
+// wakePools has every pool claim again. The caller holds mu.
+func (w *worker) wakePools() {
+	for _, p := range w.pools {
+		p.jobsChanged.send()
+	}
+}

@@ -1,0 +1,140 @@
+package postgres
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/tocklib/tock/durable/internal/store"
+)
+
+// finish returns the positions of the outcomes whose jobs were locked, of those
+// that it refused, and the kinds of which another job may now start.
+const finish = `
+WITH outcome AS (
+	SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::text[], $4::integer[], $5::integer[], $6::bigint[], $7::bytea[], $8::bytea[])
+		WITH ORDINALITY AS o (id, lease, state, attempts, crashes, delay, error, failures, n)
+), stored AS (
+	UPDATE tock_jobs j SET
+		lease = NULL,
+		state = CASE
+			WHEN o.state = 'waiting' AND superseded OR o.state = 'dead' AND aborted THEN 'canceled'
+			WHEN o.state = 'waiting' THEN ` + waitingState + `
+			ELSE o.state END,
+		finished_at = CASE WHEN o.state <> 'waiting' OR superseded THEN now() END,
+		due_at = CASE WHEN o.state = 'waiting' AND o.delay > 0 AND NOT superseded THEN now() + o.delay * interval '1 microsecond' ELSE due_at END,
+		attempts = j.attempts + o.attempts,
+		crashes = j.crashes + o.crashes,
+		error = coalesce(o.error, j.error),
+		failures = coalesce(o.failures, j.failures)
+	FROM outcome o, LATERAL (
+		SELECT ctid FROM tock_jobs WHERE id = o.id AND lease = o.lease FOR UPDATE SKIP LOCKED) mine
+	WHERE j.ctid = mine.ctid
+	RETURNING o.n, j.kind, j.finished_at IS NULL OR superseded AS wakes
+), unstored AS (
+	SELECT n, EXISTS (SELECT FROM tock_jobs WHERE id = o.id AND lease = o.lease OFFSET 0) AS busy
+	FROM outcome o WHERE (SELECT count(*) FROM stored) < cardinality($1::bigint[]) AND n NOT IN (SELECT n FROM stored)
+), woken AS (
+	SELECT kind, pg_notify($9, kind) FROM (SELECT kind, bool_or(wakes) AS wakes FROM stored GROUP BY kind OFFSET 0) ended
+	WHERE wakes OR EXISTS (SELECT FROM tock_kinds WHERE kind = ended.kind AND max_running > 0 OFFSET 0)
+)
+SELECT ARRAY (SELECT n FROM unstored WHERE busy), ARRAY (SELECT n FROM unstored WHERE NOT busy), ARRAY (SELECT kind FROM woken)`
+
+func (b *backend) Finish(ctx context.Context, outcomes []store.Outcome) ([]store.Verdict, error) {
+	var (
+		busy, refused []int64
+		woken         []string
+		verdicts      = slices.Repeat([]store.Verdict{store.Stored}, len(outcomes))
+	)
+	storeOutcomes := query(finish,
+		column(outcomes, func(o store.Outcome) int64 { return o.ID }),
+		column(outcomes, func(o store.Outcome) int64 { return o.Lease }),
+		column(outcomes, func(o store.Outcome) string { return o.State }),
+		column(outcomes, func(o store.Outcome) int32 { return int32(o.Attempts) }),
+		column(outcomes, func(o store.Outcome) int32 { return int32(o.Crashes) }),
+		column(outcomes, func(o store.Outcome) int64 { return o.Delay.Microseconds() }),
+		column(outcomes, func(o store.Outcome) []byte { return o.Error }),
+		column(outcomes, func(o store.Outcome) []byte { return o.Failures }),
+		b.channel,
+	).into(&busy, &refused, &woken).each(func() {
+		for _, n := range busy {
+			verdicts[n-1] = store.Busy
+		}
+		for _, n := range refused {
+			verdicts[n-1] = store.Refused
+		}
+	})
+	err := b.workers.transact(ctx, func(tx *transaction) error {
+		if !slices.ContainsFunc(outcomes, func(o store.Outcome) bool { return o.Repeat != "" }) {
+			return tx.commit(ctx, storeOutcomes)
+		}
+		if err := tx.send(ctx, storeOutcomes); err != nil {
+			return err
+		}
+		return tx.commit(ctx, finishRepeats(outcomes, verdicts)...)
+	})
+	if err != nil {
+		return nil, err
+	}
+	b.changes.note(woken...)
+	return verdicts, nil
+}
+
+// A repeatOutcome sums up the outcomes of one repeat's jobs within a batch.
+type repeatOutcome struct {
+	name      string
+	job       int64
+	error     []byte
+	succeeded bool
+	failures  int32 // since then, or in all
+}
+
+// finishRepeats returns the statements that pass the stored outcomes on to their repeats.
+func finishRepeats(outcomes []store.Outcome, verdicts []store.Verdict) (statements []statement) {
+	const (
+		// Workers wait here only for each other, and take the rows in the same order.
+		record = `INSERT INTO tock_repeat_outcomes AS r (name, job, error, succeeded_at, failures, finished_at)
+			SELECT name, job, error, CASE WHEN succeeded THEN now() END, failures, now()
+			FROM unnest($1::text[], $2::bigint[], $3::bytea[], $4::boolean[], $5::integer[]) o (name, job, error, succeeded, failures)
+			WHERE EXISTS (SELECT FROM tock_repeats WHERE name = o.name OFFSET 0)
+			ON CONFLICT (name) DO UPDATE SET job = excluded.job, error = excluded.error, finished_at = excluded.finished_at,
+				succeeded_at = coalesce(excluded.succeeded_at, r.succeeded_at),
+				failures = excluded.failures + CASE WHEN excluded.succeeded_at IS NULL THEN r.failures ELSE 0 END`
+		// A job that would be retried hands its history to the next instant's, which has replaced it.
+		handOver = `UPDATE tock_jobs j SET attempts = job.attempts, crashes = job.crashes, error = job.error, failures = job.failures
+			FROM unnest($1::bigint[]) retried (id),
+				LATERAL (SELECT * FROM tock_jobs WHERE id = retried.id OFFSET 0) job,
+				LATERAL (
+					SELECT ctid FROM tock_jobs
+					WHERE kind = job.kind AND key = job.key AND key <> '' AND finished_at IS NULL AND lease IS NULL AND repeat = job.repeat
+					FOR UPDATE SKIP LOCKED) successor
+			WHERE job.superseded AND j.ctid = successor.ctid`
+	)
+	var retried []int64
+	byName := make(map[string]repeatOutcome)
+	for i, o := range outcomes {
+		if o.Repeat == "" || verdicts[i] != store.Stored {
+			continue
+		}
+		r := repeatOutcome{name: o.Repeat, job: o.ID, succeeded: true}
+		if before := byName[o.Repeat]; o.State != store.Done {
+			r.error, r.succeeded, r.failures = o.Error[:min(len(o.Error), store.BriefError)], before.succeeded, before.failures+1
+		}
+		byName[o.Repeat] = r
+		if o.State == store.Waiting {
+			retried = append(retried, o.ID)
+		}
+	}
+	if retried != nil {
+		statements = append(statements, query(handOver, retried))
+	}
+	names := slices.Sorted(maps.Keys(byName))
+	sums := column(names, func(name string) repeatOutcome { return byName[name] })
+	return append(statements, query(record,
+		column(sums, func(r repeatOutcome) string { return r.name }),
+		column(sums, func(r repeatOutcome) int64 { return r.job }),
+		column(sums, func(r repeatOutcome) []byte { return r.error }),
+		column(sums, func(r repeatOutcome) bool { return r.succeeded }),
+		column(sums, func(r repeatOutcome) int32 { return r.failures }),
+	))
+}

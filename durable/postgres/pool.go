@@ -1,0 +1,230 @@
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/tocklib/tock/durable/internal/store"
+)
+
+// closeTimeout is how long connections have to say goodbye to the server before
+// their sockets are closed. By itself pgx waits 15 s for a server that is silent.
+const closeTimeout = 100 * time.Millisecond
+
+// A pool runs the store's transactions, and replaces its connections when they
+// lead to the wrong server or to none.
+type pool struct {
+	conns    *pgxpool.Pool
+	schema   *schema
+	settings string // the first statement of each transaction
+
+	// suspectsTimeouts is set if a call that runs out of time casts doubt on all
+	// the connections. It does not where users choose the deadlines.
+	suspectsTimeouts bool
+
+	mu         sync.Mutex
+	generation context.Context // ends at the next reset
+	markReset  context.CancelFunc
+
+	open         context.Context // ends at close
+	markClosed   context.CancelFunc
+	closeSockets context.CancelFunc // nil if conns is the application's
+}
+
+// borrowPool returns a pool on connections that it does not close.
+func borrowPool(conns *pgxpool.Pool) *pool {
+	p := &pool{conns: conns, settings: transactionSettings(conns.Config().ConnConfig.DefaultQueryExecMode)}
+	p.open, p.markClosed = context.WithCancel(context.Background())
+	p.generation, p.markReset = context.WithCancel(context.Background())
+	return p
+}
+
+// newPool returns a pool with connections of its own. It changes config.
+func newPool(ctx context.Context, config *pgxpool.Config) (*pool, error) {
+	config.PingTimeout = cmp.Or(config.PingTimeout, 2*time.Second)
+	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, 10*time.Second)
+	sockets, closeSockets := context.WithCancel(context.Background())
+	beforeConnect := config.BeforeConnect
+	config.BeforeConnect = func(ctx context.Context, c *pgx.ConnConfig) (err error) {
+		if beforeConnect != nil {
+			err = beforeConnect(ctx, c)
+		}
+		c.DialFunc = dialUntil(sockets, c.DialFunc)
+		return err
+	}
+	conns, err := pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	if err != nil {
+		closeSockets()
+		return nil, err
+	}
+	p := borrowPool(conns)
+	p.closeSockets = closeSockets
+	return p, nil
+}
+
+// newWorkerPool returns the pool of running queues. It is made so that a
+// heartbeat gets through soon after a failover or a firewall has cut all its
+// connections without a word.
+func newWorkerPool(ctx context.Context, config *pgxpool.Config) (*pool, error) {
+	// Each loop of a queue makes one call at a time, and that is the real limit.
+	// The pool's own must be out of reach: a dead connection counts against it for
+	// 15 s after it was given up.
+	config.MinConns, config.MinIdleConns, config.MaxConns = 0, 0, 256
+	config.ConnConfig.OnNotification = nil // a handler would take them from Watch
+	p, err := newPool(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	p.settings = transactionSettings(config.ConnConfig.DefaultQueryExecMode, noTimeouts...)
+	p.suspectsTimeouts = true
+	return p, nil
+}
+
+func (p *pool) close() {
+	p.markClosed()
+	if p.closeSockets == nil {
+		return
+	}
+	timer := time.AfterFunc(closeTimeout, p.closeSockets)
+	p.conns.Close()
+	timer.Stop()
+	p.closeSockets()
+}
+
+// dialUntil returns a dial whose attempts and sockets all end when life does.
+func dialUntil(life context.Context, dial pgconn.DialFunc) pgconn.DialFunc {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		if life.Err() != nil {
+			return nil, net.ErrClosed
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(life, cancel)()
+		conn, err := dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		return socket{conn, context.AfterFunc(life, func() { conn.Close() })}, nil
+	}
+}
+
+type socket struct {
+	net.Conn
+	unregister func() bool
+}
+
+func (s socket) Close() error {
+	s.unregister()
+	return s.Conn.Close()
+}
+
+// pipeline runs statements as one transaction, in one round trip. What they
+// return counts only if pipeline succeeds.
+func (p *pool) pipeline(ctx context.Context, statements ...statement) error {
+	return p.transact(ctx, func(tx *transaction) error { return tx.commit(ctx, statements...) })
+}
+
+// transact runs f in a transaction, and commits that unless f fails or has done
+// so. If the server refuses f's first write, f runs once more.
+func (p *pool) transact(ctx context.Context, f func(*transaction) error) error {
+	if p.open.Err() != nil {
+		return store.ErrClosed
+	}
+	err := p.try(ctx, f)
+	if hasCode(err, readOnly) {
+		// After a failover the old primary may stay up, as a standby. Its connections
+		// look healthy, and only new ones reach the new primary.
+		p.reset()
+		err = p.try(ctx, f)
+	}
+	deadline, bounded := ctx.Deadline()
+	switch {
+	case err == nil:
+	case p.open.Err() != nil:
+		return store.ErrClosed
+	case hasCode(err, duplicateStatement, unknownStatement):
+		return fmt.Errorf("%w; behind a pooler without prepared statements, add default_query_exec_mode=exec to the URL", err)
+	case p.suspectsTimeouts && bounded && time.Until(deadline) <= 0:
+		p.reset()
+	}
+	return err
+}
+
+func (p *pool) try(ctx context.Context, f func(*transaction) error) error {
+	conn, err := p.conns.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Release()
+	tx := &transaction{pool: p, conn: conn.Conn()}
+	if err = f(tx); err == nil && tx.isOpen() {
+		err = tx.commit(ctx)
+	}
+	if err != nil && tx.isOpen() {
+		_, _ = conn.Exec(ctx, `ROLLBACK`) // if it fails, the pool closes the connection
+	}
+	return err
+}
+
+// reset replaces all connections, each once it is no longer in use.
+func (p *pool) reset() {
+	p.conns.Reset()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.markReset()
+	p.generation, p.markReset = context.WithCancel(context.Background())
+}
+
+// untilReset returns a context that ends when the connections are next replaced.
+func (p *pool) untilReset() context.Context {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.generation
+}
+
+// A transaction is one of the store's own. It begins with its first statement.
+type transaction struct {
+	pool     *pool
+	conn     *pgx.Conn
+	deferred []statement // to go ahead of the next that are sent
+}
+
+// begin does not leave the isolation level to the database's default: the
+// statements here count on seeing what others have just committed.
+const begin = `BEGIN ISOLATION LEVEL READ COMMITTED`
+
+func (tx *transaction) isOpen() bool {
+	return !tx.conn.IsClosed() && tx.conn.PgConn().TxStatus() != 'I'
+}
+
+// prepend saves a round trip by sending statements with the next ones.
+func (tx *transaction) prepend(statements ...statement) {
+	tx.deferred = append(tx.deferred, statements...)
+}
+
+func (tx *transaction) send(ctx context.Context, statements ...statement) error {
+	var opening []statement
+	if !tx.isOpen() {
+		opening = []statement{query(begin), query(tx.pool.settings)}
+	}
+	statements, tx.deferred = slices.Concat(opening, tx.deferred, statements), nil
+	return tx.conn.SendBatch(ctx, batchOf(tx.pool.schema, statements)).Close()
+}
+
+func (tx *transaction) lookUp(ctx context.Context, statements ...statement) error {
+	return tx.send(ctx, statements...)
+}
+
+// commit sends the last statements and commits, in one round trip.
+func (tx *transaction) commit(ctx context.Context, statements ...statement) error {
+	return tx.send(ctx, append(slices.Clip(statements), query(`COMMIT`))...)
+}

@@ -1,0 +1,146 @@
+package sqlite
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tocklib/tock/durable/internal/store"
+)
+
+// waitsAgain tells whether the outcome ?3 leaves a job waiting.
+const waitsAgain = `(?3 = 'waiting' AND NOT superseded AND NOT aborted)`
+
+const finish = `
+UPDATE tock_jobs SET
+	lease = NULL,
+	state = iif(?3 = 'waiting' AND superseded OR ?3 <> 'done' AND aborted, 'canceled', ?3),
+	finished_at = iif(` + waitsAgain + `, NULL, ?9),
+	due_at = iif(` + waitsAgain + ` AND ?6 > 0, ?9 + ?6, due_at),
+	attempts = attempts + ?4,
+	crashes = crashes + ?5,
+	error = coalesce(?7, error),
+	failures = coalesce(?8, failures)
+WHERE id = ?1 AND +lease = ?2`
+
+// handOver gives the history of the superseded job ?1 to the job of the same
+// repeat that has replaced it, if any.
+const handOver = `
+UPDATE tock_jobs SET (attempts, crashes, error, failures) = (SELECT attempts, crashes, error, failures FROM tock_jobs WHERE id = ?1)
+WHERE id = (
+	SELECT (SELECT id FROM tock_jobs INDEXED BY tock_jobs_key
+		WHERE kind = old.kind AND key = old.key AND superseded = 0 AND key <> '' AND finished_at IS NULL
+			AND lease IS NULL AND repeat = old.repeat)
+	FROM tock_jobs old WHERE id = ?1 AND superseded)`
+
+func (b *backend) Finish(ctx context.Context, outcomes []store.Outcome) ([]store.Verdict, error) {
+	verdicts := make([]store.Verdict, len(outcomes))
+	err := b.writer.write(ctx, worker, func(s *session) error {
+		now, size := now().UnixMicro(), 0
+		succeeded, err := s.succeed(outcomes, now)
+		for i := 0; err == nil && i < len(outcomes); i++ {
+			switch o := &outcomes[i]; {
+			case isSuccess(o):
+				if lease, ok := succeeded[o.ID]; ok && lease == o.Lease {
+					verdicts[i] = store.Stored
+					delete(succeeded, o.ID)
+				}
+			case size >= transactionBytes:
+				verdicts[i] = store.Busy
+			default:
+				size += len(o.Error) + len(o.Failures)
+				verdicts[i], err = s.finish(o, now)
+			}
+			if verdicts[i] == store.Stored && outcomes[i].Repeat != "" {
+				err = s.recordRun(&outcomes[i], now)
+			}
+		}
+		return err
+	})
+	return verdicts, err
+}
+
+// isSuccess reports whether an outcome is the common one, which is the same for
+// all jobs and so can be stored for many at once.
+func isSuccess(o *store.Outcome) bool {
+	return o.State == store.Done && o.Attempts == 1 && o.Crashes == 0 && o.Error == nil && o.Failures == nil
+}
+
+// succeed stores those of the outcomes that are successes. It returns the lease
+// of each job that still had it.
+func (s *session) succeed(outcomes []store.Outcome, now int64) (leases map[int64]int64, err error) {
+	const succeed = `UPDATE OR FAIL tock_jobs NOT INDEXED SET lease = NULL, state = 'done', finished_at = ?5, attempts = attempts + 1
+		WHERE ` + inSpan + ` AND lease = ?4 RETURNING id`
+	byLease := make(map[int64][]int64)
+	for i := range outcomes {
+		if o := &outcomes[i]; isSuccess(o) {
+			byLease[o.Lease] = append(byLease[o.Lease], o.ID)
+		}
+	}
+	leases = make(map[int64]int64, len(outcomes))
+	for lease, ids := range byLease {
+		slices.Sort(ids)
+		for span := range spans(ids) {
+			var id int64
+			err := s.each(succeed, spanArgs(span, lease, now), []any{&id}, func() bool {
+				leases[id] = lease
+				return true
+			})
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return leases, nil
+}
+
+func (s *session) finish(o *store.Outcome, now int64) (store.Verdict, error) {
+	n, err := s.change(finish, o.ID, o.Lease, o.State, o.Attempts, o.Crashes, o.Delay.Microseconds(), o.Error, o.Failures, now)
+	if err != nil || n == 0 {
+		return store.Refused, err
+	}
+	return store.Stored, nil
+}
+
+// recordRun stores an outcome as the last of its repeat.
+func (s *session) recordRun(o *store.Outcome, now int64) error {
+	const record = `UPDATE tock_repeats INDEXED BY ` + repeatsByName + ` SET
+		last_id = ?2, last_finished_at = ?3, last_error = iif(?4, NULL, ?5), failures = iif(?4, 0, failures + 1)
+		WHERE name = +?1`
+	err := s.exec(record, o.Repeat, o.ID, now, o.State == store.Done, o.Error[:min(len(o.Error), store.BriefError)])
+	if err == nil && o.State == store.Waiting {
+		err = s.exec(handOver, o.ID)
+	}
+	return err
+}
+
+func (b *backend) Prune(ctx context.Context, state string, age time.Duration, limit int) (n int, err error) {
+	const expired = `SELECT id, ` + payloadSizeOf + ` + coalesce(length(error), 0) FROM tock_jobs j INDEXED BY tock_jobs_finished
+		WHERE state = +? AND finished_at <= +? LIMIT ?+0`
+	err = b.writer.write(ctx, worker, func(s *session) error {
+		ids, err := s.transactionOf(expired, state, now().Add(-age).UnixMicro(), limit)
+		for i := 0; err == nil && i < len(ids); i++ {
+			err = s.exec(deleteJob, ids[i])
+		}
+		n = len(ids)
+		return err
+	})
+	if err == nil && n == 0 && state == store.Done {
+		err = b.pruneStaged(ctx)
+	}
+	return n, err
+}
+
+// transactionOf reads IDs and sizes in bytes from a query, and returns as many
+// of the IDs as one transaction should deal with.
+func (s *session) transactionOf(query string, args ...any) (ids []int64, err error) {
+	var (
+		id          int64
+		size, total int
+	)
+	err = s.each(query, args, []any{&id, &size}, func() bool {
+		ids, total = append(ids, id), total+size
+		return len(ids) < transactionJobs && total < transactionBytes
+	})
+	return ids, err
+}

@@ -1,0 +1,75 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"testing/synctest"
+)
+
+// served queues a waiter for each letter, behind a holder, and returns the order
+// of their turns. Waiters in upper case give up first.
+func served(t *testing.T, arrivals string) string {
+	var (
+		lock  turns
+		order strings.Builder
+	)
+	must(t, lock.acquire(t.Context(), caller))
+	hasty, giveUp := context.WithCancel(t.Context())
+	for _, letter := range strings.Split(arrivals, "") {
+		go func() {
+			ctx, lower := t.Context(), strings.ToLower(letter)
+			if letter != lower {
+				ctx = hasty
+			}
+			err := lock.acquire(ctx, priority(strings.Index("hwc", lower)))
+			if errors.Is(err, context.Canceled) {
+				return
+			}
+			order.WriteString(letter)
+			lock.release()
+		}()
+		synctest.Wait()
+	}
+	giveUp()
+	synctest.Wait()
+	lock.release()
+	synctest.Wait()
+	must(t, lock.acquire(t.Context(), caller))
+	return order.String()
+}
+
+func TestTurnsGoToHeartbeatsThenWorkersButStarveNobody(t *testing.T) {
+	for arrivals, want := range map[string]string{
+		"cccccwh":    "hwccccc",
+		"ccwwwwwwwh": "hwwwcwwwcw",
+		"wwwwwhh":    "hhwwwww",
+		"CcWwHh":     "hwc",
+		"HWC":        "",
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			if got := served(t, arrivals); got != want {
+				t.Errorf("arrivals %s were served as %s, want %s", arrivals, got, want)
+			}
+		})
+	}
+}
+
+func TestTurnThatComesAsItsWaiterGivesUpIsPassedOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var lock turns
+		for range 1000 {
+			must(t, lock.acquire(t.Context(), caller)) // the bubble deadlocks if a turn was lost
+			ctx, giveUp := context.WithCancel(t.Context())
+			go func() {
+				if err := lock.acquire(ctx, worker); err == nil {
+					lock.release()
+				}
+			}()
+			synctest.Wait()
+			giveUp()
+			lock.release()
+		}
+	})
+}

@@ -1,0 +1,160 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/tocklib/tock/durable/internal/store"
+)
+
+// SQLite has no queue for its write lock: a connection that finds it taken tries
+// again later, and would never get it from a process that writes without pause.
+// So a writer that has been busy for long leaves a gap, in which every other
+// process that is waiting makes at least one try.
+const (
+	retryWithin = time.Millisecond
+	gap         = 2 * time.Millisecond
+	// lockWait is how long a call waits for another connection's lock, unless its
+	// context ends first.
+	lockWait = 30 * time.Second
+)
+
+// longestBusy is for how long the writer may have been busy when a transaction
+// begins without a gap.
+var longestBusy = [priorities]time.Duration{
+	heartbeat: time.Second,
+	worker:    100 * time.Millisecond,
+	caller:    25 * time.Millisecond,
+}
+
+// A writer is the connection that makes all of a store's changes.
+type writer struct {
+	turns
+	closed    <-chan struct{}
+	committed func() // called after each commit, within its turn
+
+	// For the holder of the turn.
+	*session
+	unsynced           bool // PRAGMA synchronous is NORMAL, not FULL
+	busySince, lastEnd time.Time
+}
+
+// take waits for a turn, which the caller must release unless there is an error.
+func (w *writer) take(ctx context.Context, p priority) error {
+	if err := w.acquire(ctx, p); err != nil {
+		return err
+	}
+	if isClosed(w.closed) {
+		w.release()
+		return store.ErrClosed
+	}
+	return nil
+}
+
+// write runs f in a transaction that has the write lock from its start, so no
+// statement in it can find the database busy. It returns once the commit is on disk.
+func (w *writer) write(ctx context.Context, p priority, f func(*session) error) error {
+	return w.transact(ctx, p, false, f)
+}
+
+// writeUnsynced is like write, but returns once the operating system has the
+// commit. That outlasts the process. A power cut undoes it, whole, unless a later
+// commit has been synced.
+func (w *writer) writeUnsynced(ctx context.Context, p priority, f func(*session) error) error {
+	return w.transact(ctx, p, true, f)
+}
+
+func (w *writer) transact(ctx context.Context, p priority, unsynced bool, f func(*session) error) error {
+	if err := w.take(ctx, p); err != nil {
+		return err
+	}
+	defer w.release()
+	w.leaveGap(p)
+	defer func() { w.lastEnd = time.Now() }()
+
+	err := whileBusy(ctx, func() error {
+		if isClosed(w.closed) {
+			return store.ErrClosed
+		}
+		if err := w.setUnsynced(unsynced); err != nil {
+			return err
+		}
+		return w.exec(`BEGIN IMMEDIATE`)
+	})
+	if err != nil {
+		return err
+	}
+	if err = f(w.session); err == nil {
+		err = w.exec(`COMMIT`)
+	}
+	if err != nil {
+		_ = w.exec(`ROLLBACK`) // fails if SQLite has already rolled back
+		return err
+	}
+	w.committed()
+	return nil
+}
+
+func (w *writer) setUnsynced(unsynced bool) error {
+	if unsynced == w.unsynced {
+		return nil
+	}
+	pragma := `PRAGMA synchronous = FULL`
+	if unsynced {
+		pragma = `PRAGMA synchronous = NORMAL`
+	}
+	err := w.exec(pragma)
+	w.unsynced = unsynced || err != nil // when in doubt, set it again before a commit that needs it
+	return err
+}
+
+// leaveGap pauses if the writer has been busy for too long.
+func (w *writer) leaveGap(p priority) {
+	idle := time.Since(w.lastEnd)
+	if idle < gap && time.Since(w.busySince) < longestBusy[p] {
+		return
+	}
+	time.Sleep(gap - idle)
+	w.busySince = time.Now()
+}
+
+// whileBusy calls f until the database is not locked. SQLite's own handler
+// backs off to 100 ms between tries, which makes jobs late and starves beside a
+// busy writer.
+func whileBusy(ctx context.Context, f func() error) error {
+	for start := time.Now(); ; time.Sleep(rand.N(retryWithin)) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		err := f()
+		if code(err)&0xff != sqlite3.SQLITE_BUSY {
+			return err
+		}
+		if time.Since(start) > lockWait {
+			return fmt.Errorf("after %v: %w", lockWait, err)
+		}
+	}
+}
+
+// code returns SQLite's extended result code for err, or 0.
+func code(err error) int {
+	if e, ok := errors.AsType[*sqlite.Error](err); ok {
+		return e.Code()
+	}
+	return 0
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
