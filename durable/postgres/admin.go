@@ -12,7 +12,7 @@ const retryJob = `state = ` + waitingState + `, due_at = now(), finished_at = NU
 
 func (b *backend) Amend(ctx context.Context, id int64, action store.Action) (was string, err error) {
 	var kind string
-	err = b.users.transact(ctx, func(tx *transaction) error {
+	err = b.transactPatiently(ctx, func(tx *transaction) error {
 		err := tx.send(ctx, query(`SELECT `+publicState+`, kind FROM tock_jobs WHERE id = $1 FOR UPDATE`, id).into(&was, &kind))
 		switch {
 		case err != nil:
@@ -22,14 +22,14 @@ func (b *backend) Amend(ctx context.Context, id int64, action store.Action) (was
 		case !action.AppliesTo(was):
 			return nil
 		case action == store.Retry:
-			return tx.commit(ctx, query(`UPDATE tock_jobs SET `+retryJob+` WHERE id = $1`, id), b.notify(kind))
+			return tx.commit(ctx, query(`UPDATE tock_jobs SET `+retryJob+` WHERE id = $1`, id), b.notify(kind), noLockTimeout)
 		case action == store.Delete:
 			return tx.commit(ctx, query(`DELETE FROM tock_jobs WHERE id = $1`, id))
 		case was == store.Waiting:
 			return tx.commit(ctx, query(`UPDATE tock_jobs SET state = 'canceled', finished_at = now() WHERE id = $1`, id))
 		}
 		// Even a worker of format 1, which runs it to its end, does not retry a superseded job.
-		return tx.commit(ctx, query(`UPDATE tock_jobs SET aborted = true, superseded = true WHERE id = $1`, id), raiseVersion, b.notify(""))
+		return tx.commit(ctx, query(`UPDATE tock_jobs SET aborted = true, superseded = true WHERE id = $1`, id), raiseVersion, b.notify(""), noLockTimeout)
 	})
 	if hasCode(err, uniqueViolation) {
 		return "", store.ErrKeyInUse
@@ -56,10 +56,15 @@ func (b *backend) RetryAll(ctx context.Context, filter store.Filter) (ids []int6
 	var kinds []string
 	for {
 		// If a key gets a new job meanwhile, the next try sees that and leaves it out.
-		err = b.users.pipeline(ctx, query(sql, s.args...).into(&ids, &kinds))
-		if !hasCode(err, uniqueViolation, deadlock) {
+		err = b.transactPatiently(ctx, func(tx *transaction) error {
+			return tx.commit(ctx, query(sql, s.args...).into(&ids, &kinds), noLockTimeout)
+		})
+		switch {
+		case err == nil:
 			b.changes.note(kinds...)
-			return ids, err
+			return ids, nil
+		case !hasCode(err, uniqueViolation):
+			return nil, err
 		}
 	}
 }

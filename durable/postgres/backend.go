@@ -26,9 +26,10 @@ type backend struct {
 	schema  *schema
 	channel string // of notifications, whose payload is a kind
 
-	enqueues *batch.Committer[store.Job, int64]
-	version  version
-	changes  changes
+	enqueues    *batch.Committer[store.Job, int64]
+	lockWaiters chan struct{} // has a value for each call of a user that waits for a lock
+	version     version
+	changes     changes
 
 	orphans  orphanSearch
 	pruned   [len(finalStates)]timeCursor
@@ -46,6 +47,8 @@ func newBackend(ctx context.Context, users *pool, config store.Config) (*backend
 		return nil, err
 	}
 	b := &backend{config: config, users: users, workers: workers}
+	b.lockWaiters = make(chan struct{}, max(users.conns.Config().MaxConns/2, 1))
+	b.version.raising = make(chan struct{}, 1)
 	if err := b.migrate(ctx); err != nil {
 		b.close()
 		return nil, err

@@ -28,13 +28,13 @@ import (
 // Under a backlog most claims are that last step alone, in one round trip.
 type claimer struct {
 	*backend
-	want   store.Want // of the current claim, with Limit cut to most
+	want   store.Want // of the current claim, with Limit cut to maxLimit
 	kinds  []*kindState
 	byName map[string]*kindState
 	now    time.Time // the database's, at the latest statement
 
 	backlogged bool // the last claim got all of a large number of jobs
-	most       int  // bounds a claim after one that locked jobs only to leave them; 0 if none did
+	maxLimit   int  // bounds a claim after one that locked jobs only to leave them; 0 if none did
 	surveys
 	tenantScan budget
 }
@@ -49,10 +49,10 @@ type kindState struct {
 	rules
 	turns
 
-	changes    *atomic.Uint64
-	seen       uint64 // changes, as of the last survey
-	surveyed   bool
-	passedOver bool // a due job is behind a cursor, probably because it was locked
+	changes            *atomic.Uint64
+	seen               uint64 // changes, as of the last survey
+	surveyed           bool
+	hasJobBehindCursor bool // a due job is behind a cursor, probably because it was locked
 
 	// For the merge.
 	allowance int // the most jobs that it may get
@@ -65,9 +65,9 @@ func (b *backend) NewClaimer() store.Claimer { return &claimer{backend: b} }
 
 func (c *claimer) Claim(ctx context.Context, want store.Want) (claim store.Claim, err error) {
 	c.prepare(want)
-	hurried := c.backlogged && c.want.Limit >= largeClaim
+	backlogged := c.backlogged && c.want.Limit >= largeClaim
 	c.backlogged = false
-	rewindAt, err := c.survey(ctx, hurried)
+	rewindAt, err := c.survey(ctx, backlogged)
 	// Each round that finds only locked jobs moves a cursor past them.
 	for tried := true; err == nil && tried && len(claim.Jobs) == 0; {
 		tried, err = c.round(ctx, &claim)
@@ -77,7 +77,7 @@ func (c *claimer) Claim(ctx context.Context, want store.Want) (claim store.Claim
 		return store.Claim{}, err
 	}
 	c.backlogged = len(claim.Jobs) == c.want.Limit && c.want.Limit >= largeClaim
-	claim.More = claim.More || hurried || len(claim.Jobs) == c.want.Limit
+	claim.More = claim.More || backlogged || len(claim.Jobs) == c.want.Limit
 	c.forecast(&claim, rewindAt)
 	return claim, nil
 }
@@ -100,8 +100,8 @@ func (c *claimer) prepare(want store.Want) {
 		k.surveyed = k.surveyed && want.BarredAt == c.want.BarredAt
 		k.busy, k.exhausted = false, nil
 	}
-	if c.want = want; c.most > 0 {
-		c.want.Limit = min(want.Limit, c.most)
+	if c.want = want; c.maxLimit > 0 {
+		c.want.Limit = min(want.Limit, c.maxLimit)
 	}
 }
 
@@ -171,7 +171,7 @@ func (c *claimer) forecast(claim *store.Claim, rewindAt time.Time) {
 		case k.busy:
 			consider(c.now)
 			continue
-		case k.passedOver:
+		case k.hasJobBehindCursor:
 			considerLocal(c.nextRewind())
 		}
 		earliest := k.limit.NextStart(k.fullAt, c.now)

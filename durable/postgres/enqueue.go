@@ -22,10 +22,6 @@ const (
 // one of them needs, before each is tried by itself.
 var sharedLockTimeout = query(setLocal(setting{"lock_timeout", "50ms"}))
 
-// noLockTimeout goes before a commit, which waits for a lock to take its turn
-// among those that notify.
-var noLockTimeout = query(setLocal(setting{"lock_timeout", "0"}))
-
 func (b *backend) newCommitter() *batch.Committer[store.Job, int64] {
 	return batch.New(batch.Config[store.Job, int64]{
 		Shared:   b.enqueueShared,
@@ -54,7 +50,10 @@ func (b *backend) enqueueShared(ctx context.Context, take func() []store.Job) (i
 	defer cancel()
 	take = sync.OnceValue(take)
 	err = b.users.transact(ctx, func(tx *transaction) error {
-		ids, err = b.insertAndCommit(ctx, tx, take(), true)
+		if hasKeys(take()) {
+			tx.prepend(sharedLockTimeout)
+		}
+		ids, err = b.insertAndCommit(ctx, tx, take())
 		return err
 	})
 	if refusedByServer(err) {
@@ -64,32 +63,31 @@ func (b *backend) enqueueShared(ctx context.Context, take func() []store.Job) (i
 }
 
 func (b *backend) enqueueAlone(ctx context.Context, jobs []store.Job) (ids []int64, err error) {
-	for {
-		err = b.users.transact(ctx, func(tx *transaction) error {
-			ids, err = b.insertAndCommit(ctx, tx, jobs, false)
-			return err
-		})
-		// A user's transaction can take keys in any order. It gets them if this one fails.
-		if !hasCode(err, deadlock) {
-			return ids, err
-		}
+	transact := b.users.transact
+	if hasKeys(jobs) {
+		transact = b.transactPatiently
 	}
+	err = transact(ctx, func(tx *transaction) error {
+		ids, err = b.insertAndCommit(ctx, tx, jobs)
+		return err
+	})
+	return ids, err
+}
+
+func hasKeys(jobs []store.Job) bool {
+	return slices.ContainsFunc(jobs, func(job store.Job) bool { return job.Key != "" })
 }
 
 // insertAndCommit takes a single round trip for a moderate number of jobs
 // without keys.
-func (b *backend) insertAndCommit(ctx context.Context, tx *transaction, jobs []store.Job, shared bool) ([]int64, error) {
+func (b *backend) insertAndCommit(ctx context.Context, tx *transaction, jobs []store.Job) ([]int64, error) {
 	if len(jobs) == 0 {
 		return nil, nil
 	}
-	rows := rowsOf(jobs)
-	in := b.inserter(tx, !b.config.NoNotify)
-	if !slices.ContainsFunc(rows, (*jobRow).keyed) && chunkLen(rows) == len(rows) {
+	rows, in := rowsOf(jobs), b.inserter(tx, !b.config.NoNotify)
+	if !hasKeys(jobs) && chunkLen(rows) == len(rows) {
 		err := tx.commit(ctx, in.plain(rows))
 		return idsOf(rows), err
-	}
-	if shared {
-		tx.prepend(sharedLockTimeout)
 	}
 	if err := in.insert(ctx, rows); err != nil {
 		return nil, err
@@ -98,7 +96,7 @@ func (b *backend) insertAndCommit(ctx context.Context, tx *transaction, jobs []s
 }
 
 func (b *backend) Cancel(ctx context.Context, kind, key string) (canceled bool, err error) {
-	err = b.users.pipeline(ctx, cancelKey(kind, key, &canceled))
+	err = b.transactPatiently(ctx, func(tx *transaction) error { return tx.commit(ctx, cancelKey(kind, key, &canceled)) })
 	return canceled, err
 }
 

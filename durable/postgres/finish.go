@@ -117,7 +117,8 @@ func finishRepeats(outcomes []store.Outcome, verdicts []store.Verdict) (statemen
 			continue
 		}
 		r := repeatOutcome{name: o.Repeat, job: o.ID, succeeded: true}
-		if before := byName[o.Repeat]; o.State != store.Done {
+		if o.State != store.Done {
+			before := byName[o.Repeat]
 			r.error, r.succeeded, r.failures = o.Error[:min(len(o.Error), store.BriefError)], before.succeeded, before.failures+1
 		}
 		byName[o.Repeat] = r

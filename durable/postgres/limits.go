@@ -128,6 +128,9 @@ func (c *claimer) lockLimits(ctx context.Context, tx *transaction) (kinds []*kin
 	statements = append(statements, c.countRunning(kinds, true)...)
 	statements = append(statements, query(`SELECT clock_timestamp()`).into(instant(&c.now)))
 	if err := tx.send(ctx, statements...); err != nil {
+		for _, k := range kinds {
+			k.leases = runningLeases{} // the count is incomplete, and the transaction may be tried again
+		}
 		return nil, err
 	}
 	for _, k := range c.kinds {

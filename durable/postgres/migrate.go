@@ -59,7 +59,6 @@ func (b *backend) migrate(ctx context.Context) error {
 	}
 	b.schema = &schema{name: name}
 	b.users.schema, b.workers.schema = b.schema, b.schema
-	b.version.raising = make(chan struct{}, 1)
 
 	for failures := 0; ; {
 		var state schemaState

@@ -10,8 +10,8 @@ import (
 const (
 	// kindCost is what a survey spends on a kind that has nothing new.
 	kindCost = 10 * time.Microsecond
-	// hurriedSurveys is how often claims under a backlog look at all kinds.
-	hurriedSurveys = 25 * time.Millisecond
+	// backlogSurveys is how often claims under a backlog look at all kinds.
+	backlogSurveys = 25 * time.Millisecond
 	// shallowRead finds a lane's next job, and the one to wait for after that.
 	shallowRead = 2
 )
@@ -34,11 +34,11 @@ func (s *surveys) nextRewind() time.Time { return s.depth[0].notBefore }
 
 // choose returns the index of the furthest rewind that is affordable, or
 // len(rewinds) for none, and whether to look at all kinds.
-func (s *surveys) choose(hurried bool, now time.Time) (rewind int, all bool) {
+func (s *surveys) choose(backlogged bool, now time.Time) (rewind int, all bool) {
 	for rewind < len(rewinds) && !s.depth[rewind].allows(now) {
 		rewind++
 	}
-	if hurried && now.Sub(s.lastAll) < hurriedSurveys {
+	if backlogged && now.Sub(s.lastAll) < backlogSurveys {
 		if rewind < len(rewinds) && s.depth[rewind].costly() {
 			rewind = len(rewinds)
 		}
@@ -66,8 +66,8 @@ func (s *surveys) nextBeyond(rewind int, all bool, now time.Time) time.Time {
 
 // survey refreshes what the claimer knows, as far as its budgets allow. It
 // returns when a survey can cover what this one left out, or zero.
-func (c *claimer) survey(ctx context.Context, hurried bool) (next time.Time, err error) {
-	rewind, all := c.choose(hurried, time.Now())
+func (c *claimer) survey(ctx context.Context, backlogged bool) (next time.Time, err error) {
+	rewind, all := c.choose(backlogged, time.Now())
 	var (
 		kinds []*kindState
 		reads []*laneRead
@@ -75,18 +75,18 @@ func (c *claimer) survey(ctx context.Context, hurried bool) (next time.Time, err
 	)
 	for _, k := range c.kinds {
 		changes := k.changes.Load()
-		if !all && k.surveyed && changes == k.seen && (hurried || !k.passedOver) {
+		if !all && k.surveyed && changes == k.seen && (backlogged || !k.hasJobBehindCursor) {
 			continue
 		}
 		kinds, k.seen, k.surveyed = append(kinds, k), changes, true
 		if rewind == 0 {
-			k.passedOver, k.leases = false, runningLeases{}
+			k.hasJobBehindCursor, k.leases = false, runningLeases{}
 		}
 		for _, l := range k.lanes() {
 			reads = append(reads, &laneRead{lane: l, from: c.rewound(l.cursor, rewind), depth: depth(l)})
 		}
 	}
-	if hurried && len(kinds) == 0 {
+	if backlogged && len(kinds) == 0 {
 		return time.Now(), nil
 	}
 

@@ -50,8 +50,8 @@ var (
 		lockFrom(`s.tenant <> '' AND state = 'waiting_turn' AND tenant = s.tenant`))
 )
 
-// minMost is the least that a claim is cut to after one that left locked jobs.
-const minMost = 64
+// leastMaxLimit is the least that a claim is cut to after one that left locked jobs.
+const leastMaxLimit = 64
 
 // take starts the jobs of a plan, commits, and moves the lanes on. The locked
 // kinds are those of lockLimits.
@@ -114,9 +114,9 @@ func (c *claimer) take(ctx context.Context, tx *transaction, plan []turn, locked
 
 	left := picked > len(claim.Jobs)
 	if left {
-		claim.More, c.most = true, max(2*len(claim.Jobs), minMost)
+		claim.More, c.maxLimit = true, max(2*len(claim.Jobs), leastMaxLimit)
 	} else {
-		end, c.most = len(plan), 0
+		end, c.maxLimit = len(plan), 0
 	}
 	noteTurns(plan, end, sources)
 	c.advanceLanes(sources, reads, left)
@@ -202,6 +202,6 @@ func (c *claimer) advanceLanes(sources []*source, reads []*laneRead, left bool) 
 		if !reread[l] {
 			passed -= s.taken
 		}
-		s.kind.passedOver = s.kind.passedOver || passed > 0
+		s.kind.hasJobBehindCursor = s.kind.hasJobBehindCursor || passed > 0
 	}
 }

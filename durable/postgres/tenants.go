@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// plenty stands for more due jobs than were counted.
-const plenty = math.MaxInt32
+// uncounted stands for more due jobs than were counted.
+const uncounted = math.MaxInt32
 
 // A source is where a claim takes jobs from: those of one kind and tenant, from
 // some position on. The empty tenant's are the kind's plain lane.
@@ -33,10 +33,10 @@ type source struct {
 // tenants that it last found keep their turns until it can, and are joined by
 // those of the earliest and the latest due jobs.
 type turns struct {
-	after     string          // the tenant that had the last turn in a complete order
-	interim   string          // the same, since then
-	carried   []*source       // the tenants of the last claim that have more
-	exhausted map[string]bool // the tenants whose due jobs this claim has found locked or gone
+	after      string          // the tenant that had the last turn in a complete order
+	lastServed string          // the same, since then
+	carried    []*source       // the tenants of the last claim that have more
+	exhausted  map[string]bool // the tenants whose due jobs this claim has found locked or gone
 }
 
 // passOverExhausted drops the due jobs of exhausted tenants from the kind's lane.
@@ -51,7 +51,7 @@ func (k *kindState) passOverExhausted(now time.Time) {
 	if len(kept) == 0 {
 		l.cursor = end
 	}
-	k.passedOver = k.passedOver || len(kept) < known
+	k.hasJobBehindCursor = k.hasJobBehindCursor || len(kept) < known
 }
 
 // uncountedTenant returns a plain lane that takes turns with tenants, and of which
@@ -99,14 +99,14 @@ func (d *deal) addPlain(now time.Time) {
 	l := &d.kind.plain
 	due := len(l.dueAhead(now))
 	if l.mayHideDue(now) {
-		due = plenty
+		due = uncounted
 	}
 	d.add("", l.cursor, due)
 }
 
 // rotate gives the tenants one job each in turn, until the kind's share is used up.
 func (d *deal) rotate() {
-	after := d.kind.interim
+	after := d.kind.lastServed
 	if d.complete {
 		after = d.kind.after
 	}
@@ -230,7 +230,7 @@ func (c *claimer) findTenants(ctx context.Context, tx *transaction, deals []*dea
 		probes, rows = probes+2, rows+1+counted
 		d := deals[n-1]
 		if counted == enough {
-			counted = plenty
+			counted = uncounted
 		}
 		// A tenant that is known already has a more exact position.
 		if s := d.tenants[tenant]; s != nil {
@@ -267,7 +267,7 @@ func noteTurns(plan []turn, n int, sources []*source) {
 		if i >= n {
 			continue
 		}
-		k.interim = t.tenant
+		k.lastServed = t.tenant
 		if t.deal.complete {
 			k.after = t.tenant
 		}

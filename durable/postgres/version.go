@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync/atomic"
@@ -35,10 +36,16 @@ func (b *backend) requireFormat2(ctx context.Context) error {
 	if v.raised.Load() {
 		return nil
 	}
-	// The caller may hold the last connection of the users' pool.
-	err := b.workers.pipeline(ctx, raiseVersion)
-	v.raised.Store(err == nil)
-	return err
+	// The caller may hold the last connection of the users' pool. Its deadline is
+	// hidden from the workers' pool, which would take it for a dead connection.
+	undated, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, cancel)()
+	if err := b.workers.pipeline(undated, raiseVersion); err != nil {
+		return cmp.Or(ctx.Err(), err)
+	}
+	v.raised.Store(true)
+	return nil
 }
 
 // requireFormatOf raises the version if workers of format 1 would ignore part of a job.
