@@ -34,7 +34,12 @@ func FuzzParse(f *testing.F) {
 		from := time.Unix(unix%(1<<37), 0) // some 4,000 years either way
 		next := s.Next(from)
 		if next.IsZero() {
-			return // its years have passed, or it fires at the zero time
+			// Either its years have passed, or it fires at the zero time itself.
+			later := s.Next(from.AddDate(1, 0, 0))
+			if from.After(time.Time{}) && !later.IsZero() {
+				t.Fatalf("%q ended after %v, yet fires at %v", spec, from, later)
+			}
+			return
 		}
 		if !next.After(from) {
 			t.Fatalf("%q: Next(%v) = %v", spec, from, next)
