@@ -2,12 +2,13 @@ package jobs
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/jackc/pgx/v5"
+	_ "github.com/jackc/pgx/v5/stdlib" // registers the driver "pgx"
 
 	"github.com/tocklib/tock/bench/internal/harness"
 	"github.com/tocklib/tock/internal/pgtest"
@@ -108,15 +109,18 @@ func (t trial) finishSetUp() error {
 	return t.execute(`ANALYZE; CHECKPOINT`)
 }
 
-// execute runs SQL on a new connection to the trial's PostgreSQL.
-func (t trial) execute(sql string) error {
-	conn, err := pgx.Connect(t.Context(), t.address)
+// execute runs SQL on a new connection to the trial's database.
+func (t trial) execute(statements string) error {
+	driver := "pgx"
+	if t.id == onSQLite {
+		driver = "sqlite"
+	}
+	db, err := sql.Open(driver, t.address)
 	if err != nil {
 		return err
 	}
-	defer conn.Close(t.Context())
-	_, err = conn.Exec(t.Context(), sql)
-	return err
+	_, err = db.ExecContext(t.Context(), statements)
+	return errors.Join(err, db.Close())
 }
 
 func yearsAgo(n int) time.Time { return time.Now().AddDate(-n, 0, 0) }

@@ -2,7 +2,7 @@ package jobs
 
 import (
 	"context"
-	"strconv"
+	"fmt"
 	"time"
 
 	"github.com/tocklib/tock/bench/internal/harness"
@@ -25,14 +25,7 @@ func repeats(t trial) error {
 		return err
 	}
 	defer q.close()
-	_, err = callConcurrently(callers, t.Size, forever, func(i int) error {
-		name := strconv.Itoa(i)
-		return q.Repeat(t.Context(), name, "@every 1s", durable.Job{Kind: kind, Payload: []byte(name)})
-	})
-	if err == nil {
-		err = t.finishSetUp()
-	}
-	if err != nil {
+	if err := t.storeRepeats(q); err != nil {
 		return err
 	}
 
@@ -49,7 +42,7 @@ func repeats(t trial) error {
 	first := time.Now().Add(2 * time.Second).Truncate(time.Second)
 	q.Handle(kind, func(_ context.Context, job durable.JobInfo) error {
 		if d := job.Due.Sub(first); d >= 0 && d < instants*time.Second {
-			starts <- start{firing{string(job.Payload), job.Due.Unix()}, time.Since(job.Due)}
+			starts <- start{firing{job.Repeat, job.Due.Unix()}, time.Since(job.Due)}
 		}
 		return nil
 	})
@@ -73,4 +66,19 @@ func repeats(t trial) error {
 	t.Report(load.Repeated, float64(len(seen)-len(distinct)))
 	t.Report(harness.Early, float64(lateness.Early))
 	return nil
+}
+
+// storeRepeats stores one repeat and copies it, which takes two commits where
+// calls of Repeat would take one each.
+func (t trial) storeRepeats(q tockQueue) error {
+	const copyRepeat = `WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < %d)
+		INSERT INTO tock_repeats (name, spec, next_at, kind, key, max_attempts)
+		SELECT 'repeat-' || n, spec, next_at, kind, key, max_attempts FROM tock_repeats, numbers WHERE n > 1`
+	if err := q.Repeat(t.Context(), "repeat-1", "@every 1s", durable.Job{Kind: kind}); err != nil {
+		return err
+	}
+	if err := t.execute(fmt.Sprintf(copyRepeat, t.Size)); err != nil {
+		return err
+	}
+	return t.finishSetUp()
 }

@@ -20,13 +20,14 @@ const (
 )
 
 var (
-	jobsDone     = harness.Metric{Name: "jobs done", Unit: harness.PerSecond, Kind: harness.Gain}
-	jobsEnqueued = harness.Metric{Name: "jobs enqueued", Unit: harness.PerSecond, Kind: harness.Gain}
-	timePerJob   = harness.Metric{Name: "time/job", Unit: harness.Nanoseconds, Kind: harness.Cost}
-	bytesPerJob  = harness.Metric{Name: "allocated/job", Unit: harness.Bytes, Kind: harness.Cost}
-	liveHeap     = harness.Metric{Name: "worker's heap", Unit: harness.Bytes, Kind: harness.Cost}
-	leases       = harness.Metric{Name: "leases until rerun", Unit: harness.Times, Kind: harness.Cost}
-	dropped      = harness.Metric{Name: "dropped", Unit: harness.Count, Kind: harness.Fault}
+	jobsDone      = harness.Metric{Name: "jobs done", Unit: harness.PerSecond, Kind: harness.Gain}
+	jobsEnqueued  = harness.Metric{Name: "jobs enqueued", Unit: harness.PerSecond, Kind: harness.Gain}
+	timePerJob    = harness.Metric{Name: "time/job", Unit: harness.Nanoseconds, Kind: harness.Cost}
+	bytesPerJob   = harness.Metric{Name: "allocated/job", Unit: harness.Bytes, Kind: harness.Cost}
+	liveHeap      = harness.Metric{Name: "worker's heap", Unit: harness.Bytes, Kind: harness.Cost}
+	timeUntilDone = harness.Metric{Name: "time until done", Unit: harness.Nanoseconds, Kind: harness.Cost}
+	leases        = harness.Metric{Name: "leases until rerun", Unit: harness.Times, Kind: harness.Cost}
+	dropped       = harness.Metric{Name: "dropped", Unit: harness.Count, Kind: harness.Fault}
 )
 
 // Workloads returns the section "durable".
@@ -35,7 +36,7 @@ func Workloads() []harness.Workload {
 	return slices.Concat(
 		onBothStores(harness.Workload{
 			Name: "on-time", About: "jobs due 5 ms apart, enqueued by another process",
-			Size: 500, Metrics: []harness.Metric{load.MedianLate, load.P99Late, liveHeap, harness.Early, harness.Lost},
+			Size: 500, Metrics: []harness.Metric{load.P99Late, load.MedianLate, liveHeap, harness.Early, harness.Lost},
 		}, byTock(onTime), byRiver(onTime)),
 		onBothStores(harness.Workload{
 			Name: "burn-down", About: "empty jobs that are all due, until they are stored as done",
@@ -47,24 +48,32 @@ func Workloads() []harness.Workload {
 		}, byTock(burnDown(500)), baseline("one-kind", burnDown(1))),
 		// SQLite updates a row in place, so it has no dead rows.
 		[]harness.Workload{onStore(onPostgres, harness.Workload{
-			Name: "snapshot", About: "burn-down behind an open transaction that keeps 16 dead rows for each job",
+			Name: "snapshot", About: "burn-down behind an open transaction that keeps 16 dead rows a job",
 			Size: burnJobs, Metrics: burnRate,
 		}, byTock(burnBehindSnapshot), baseline("no-snapshot", burnDown(1)))},
 		onBothStores(harness.Workload{
-			Name: "stored", About: "burn-down of a twentieth of this many stored jobs; the rival stores a tenth and runs as many",
+			Name: "stored", About: "burn-down of 5% of this many stored jobs, against a tenth stored",
 			Size: load.Million, Metrics: []harness.Metric{timePerJob, bytesPerJob, liveHeap, harness.Lost},
 		}, byTock(burnAmongStored(1)), baseline("a-tenth", burnAmongStored(10))),
 		onBothStores(harness.Workload{
-			Name: "enqueue", About: "64 goroutines enqueue one job at a time, for a second or until there are this many",
+			Name: "enqueue", About: "64 goroutines enqueue one job at a time, for up to a second",
 			Size: 100_000, Metrics: []harness.Metric{jobsEnqueued, harness.Lost},
 		}, byTock(enqueueFrom(callers)), baseline("one-goroutine", enqueueFrom(1)), byRiver(enqueueFrom(callers))),
 		onBothStores(harness.Workload{
 			Name: "repeats", About: "repeats of @every 1s, for 3 s",
 			Size: 10_000, Metrics: []harness.Metric{load.P99Late, dropped, load.Repeated, harness.Early},
 		}, byTock(repeats)),
+		onBothStores(harness.Workload{
+			Name: "urgent", About: "on-time, for a kind with its own workers behind jobs of 20 ms",
+			Size: 200_000, Metrics: []harness.Metric{load.P99Late, load.MedianLate, harness.Early, harness.Lost},
+		}, byTock(urgent)),
+		onBothStores(harness.Workload{
+			Name: "tenants", About: "until 10 jobs of one tenant are done, behind another's backlog",
+			Size: 100_000, Metrics: []harness.Metric{timeUntilDone},
+		}, byTock(tenants)),
 		// River has no lease to measure: it rescues a dead worker's job after an hour.
 		onBothStores(harness.Workload{
-			Name: "recovery", About: "from SIGKILL of a worker with a 1 s lease to its job running elsewhere",
+			Name: "recovery", About: "from SIGKILL of a worker with a 1 s lease to its job's rerun",
 			Metrics: []harness.Metric{leases},
 		}, byTock(recovery)),
 	)

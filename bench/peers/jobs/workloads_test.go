@@ -22,6 +22,8 @@ func TestSmallRoundsRunEveryJob(t *testing.T) {
 		"snapshot/postgres":  {harness.Tock},
 		"stored/sqlite":      {harness.Tock, "a-tenth"},
 		"enqueue/postgres":   {harness.Tock, "river-tuned"},
+		"urgent/sqlite":      {harness.Tock},
+		"tenants/postgres":   {harness.Tock},
 		"repeats/sqlite":     {harness.Tock},
 	}
 	for _, w := range Workloads() {
@@ -32,7 +34,7 @@ func TestSmallRoundsRunEveryJob(t *testing.T) {
 				if skip, ok := errors.AsType[*harness.SkipError](err); ok && os.Getenv("TOCK_REQUIRE_POSTGRES") != "1" {
 					t.Skip(skip.Reason)
 				}
-				if err != nil || len(values) == 0 || values[harness.Lost.Name] != 0 || values[harness.Early.Name]+values[load.Repeated.Name] != 0 {
+				if err != nil || len(values) == 0 || values[harness.Lost.Name]+values[dropped.Name] != 0 || values[harness.Early.Name]+values[load.Repeated.Name] != 0 {
 					t.Errorf("got %v, %v", values, err)
 				}
 			})
