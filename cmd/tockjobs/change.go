@@ -4,112 +4,129 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
-	"time"
 
 	"github.com/tocklib/tock/durable"
 )
 
-type enqueueCommand struct {
-	Kind        string        `arg:"" help:"The job's kind."`
-	Key         string        `help:"Replace the waiting job of this kind with this key."`
-	Payload     string        `xor:"payload" help:"The payload."`
-	PayloadFile *string       `xor:"payload" placeholder:"FILE" help:"Read the payload, byte for byte, from a file; - is standard input."`
-	In          time.Duration `xor:"due" placeholder:"DURATION" help:"Make it due after this long, such as 90s or 36h."`
-	At          time.Time     `xor:"due" placeholder:"TIME" help:"Make it due at this time, such as 2030-01-02T15:04:05Z."`
-	MaxAttempts int           `placeholder:"N" help:"Attempts before it is dead; by default the worker decides."`
-	MaxPayload  int           `default:"1048576" help:"The largest payload to accept, in bytes."`
+// applyToEach calls change on every item, whatever becomes of the others.
+func applyToEach[T any](items []T, change func(T) error) (changed []T, errs errorList) {
+	for _, item := range items {
+		if err := change(item); err != nil {
+			errs = append(errs, err)
+		} else {
+			changed = append(changed, item)
+		}
+	}
+	return changed, errs
 }
 
-func (c *enqueueCommand) Validate() error {
-	if c.MaxPayload <= 0 || c.MaxPayload > 256<<20 {
-		return errors.New("--max-payload must be from 1 to 268435456")
+// eachJob applies change to every job, and prints those that it changed. If there
+// are several, it ends with their count.
+func (in *invocation) eachJob(ctx context.Context, lists []idList, result string, change func(*durable.Queue, context.Context, int64) error) error {
+	return in.change(ctx, func(q *durable.Queue) error {
+		ids := slices.Concat(lists...)
+		changed, errs := applyToEach(ids, func(id int64) error { return change(q, ctx, id) })
+		values, rows := []changeJSON{}, table{}
+		for _, id := range changed {
+			values, rows = append(values, changeJSON{ID: id, Result: result}), append(rows, row(id, result))
+		}
+		if err := in.out.print(values, rows); err != nil {
+			return err
+		}
+		switch {
+		case len(ids) == 1:
+		case len(errs) == 0:
+			in.note("%s %s", result, countJobs(len(changed)))
+		default:
+			errs = append(errs, fmt.Errorf("%s %d of %s", result, len(changed), countJobs(len(ids))))
+		}
+		return errs.orNil()
+	})
+}
+
+func countJobs(n int) string {
+	if n == 1 {
+		return "1 job"
+	}
+	return fmt.Sprint(n, " jobs")
+}
+
+// The filters are pointers, so that an empty one, as from a variable that is not
+// set, can be refused. It would select every job.
+type retryCommand struct {
+	IDs    []idList       `arg:"" name:"id" optional:"" help:"The jobs' IDs."`
+	State  *durable.State `help:"Retry the jobs in this state; with another filter, dead unless given."`
+	Kind   *string        `help:"Retry the jobs of this kind."`
+	Key    *string        `help:"Retry the jobs with this key."`
+	Tenant *string        `help:"Retry the jobs of this tenant."`
+	Limit  *int           `placeholder:"N" help:"With a filter, retry at most this many."`
+	DryRun bool           `help:"With a filter, print the count and change nothing."`
+}
+
+func (c *retryCommand) Validate() error {
+	filtered := c.State != nil || c.Kind != nil || c.Key != nil || c.Tenant != nil
+	switch {
+	case filtered == (len(c.IDs) > 0):
+		return errors.New("give either IDs, or a filter such as --state dead")
+	case !filtered && (c.DryRun || c.Limit != nil):
+		return errors.New("--dry-run and --limit go with a filter, not with IDs")
+	case isSetToZero(c.State) || isSetToZero(c.Kind) || isSetToZero(c.Key) || isSetToZero(c.Tenant):
+		return errors.New("a filter is empty")
+	case valueOf(c.State) == durable.Running:
+		return errors.New("a running job cannot be retried; abort it first")
+	case c.Limit != nil && *c.Limit <= 0:
+		return errors.New("--limit must be positive")
 	}
 	return nil
 }
 
-func (c *enqueueCommand) Run(ctx context.Context, in *invocation) error {
-	payload, err := c.payload(in.stdin)
-	if err != nil {
+func (c *retryCommand) Run(ctx context.Context, in *invocation) error {
+	if len(c.IDs) > 0 {
+		return in.eachJob(ctx, c.IDs, "retried", (*durable.Queue).Retry)
+	}
+	open, retry, result := in.change, (*durable.Queue).RetryAll, "retried"
+	if c.DryRun {
+		open, retry, result = in.use, (*durable.Queue).Retryable, "would retry"
+	}
+	return open(ctx, func(q *durable.Queue) error {
+		n, err := retry(q, ctx, durable.Filter{
+			State: valueOf(c.State), Kind: valueOf(c.Kind), Key: valueOf(c.Key), Tenant: valueOf(c.Tenant), Limit: valueOf(c.Limit),
+		})
+		switch {
+		case err == nil:
+			return in.out.print(countJSON{n, result}, table{row(result + " " + countJobs(n))})
+		case n > 0:
+			return fmt.Errorf("%s %s, and then: %w", result, countJobs(n), err)
+		}
 		return err
-	}
-	job := durable.Job{Kind: c.Kind, Key: c.Key, Payload: payload, Due: c.At, MaxAttempts: c.MaxAttempts}
-	if c.In != 0 {
-		job.Due = time.Now().Add(c.In)
-	}
-	return in.useOrCreate(ctx, func(q *durable.Queue) error {
-		ids, err := q.Enqueue(ctx, job)
-		if err != nil {
-			return err
-		}
-		return in.out.print(changeJSON{ID: ids[0], Result: "enqueued"}, table{row(ids[0])})
-	}, durable.WithMaxPayload(c.MaxPayload))
-}
-
-func (c *enqueueCommand) payload(from io.Reader) ([]byte, error) {
-	if c.PayloadFile == nil {
-		return append([]byte(nil), c.Payload...), nil
-	}
-	if *c.PayloadFile != "-" {
-		file, err := os.Open(*c.PayloadFile)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		from = file
-	}
-	payload, err := io.ReadAll(io.LimitReader(from, int64(c.MaxPayload)+1))
-	if len(payload) > c.MaxPayload {
-		return nil, fmt.Errorf("the payload is over the limit of %d bytes; see --max-payload", c.MaxPayload)
-	}
-	return payload, err
-}
-
-// each applies change to every job, whatever becomes of the others, and prints
-// those that it changed.
-func (in *invocation) each(ctx context.Context, ids []int64, result string, change func(*durable.Queue, context.Context, int64) error) error {
-	return in.use(ctx, func(q *durable.Queue) error {
-		var (
-			values = []changeJSON{}
-			rows   table
-			errs   errorList
-		)
-		for _, id := range ids {
-			if err := change(q, ctx, id); err != nil {
-				errs = append(errs, err)
-				continue
-			}
-			values, rows = append(values, changeJSON{ID: id, Result: result}), append(rows, row(id, result))
-		}
-		if err := in.out.print(values, rows); err != nil || len(errs) == 0 {
-			return err
-		}
-		return errs
 	})
 }
 
-type retryCommand struct {
-	IDs []int64 `arg:"" name:"id" help:"The jobs' IDs."`
+func valueOf[T any](flag *T) (value T) {
+	if flag != nil {
+		value = *flag
+	}
+	return value
 }
 
-func (c *retryCommand) Run(ctx context.Context, in *invocation) error {
-	return in.each(ctx, c.IDs, "retried", (*durable.Queue).Retry)
+func isSetToZero[T comparable](flag *T) bool {
+	var zero T
+	return flag != nil && *flag == zero
 }
 
 type deleteCommand struct {
-	IDs []int64 `arg:"" name:"id" help:"The jobs' IDs."`
+	IDs []idList `arg:"" name:"id" help:"The jobs' IDs."`
 }
 
 func (c *deleteCommand) Run(ctx context.Context, in *invocation) error {
-	return in.each(ctx, c.IDs, "deleted", (*durable.Queue).Delete)
+	return in.eachJob(ctx, c.IDs, "deleted", (*durable.Queue).Delete)
 }
 
 type cancelCommand struct {
-	IDs  []int64 `arg:"" name:"id" optional:"" help:"The jobs' IDs."`
-	Kind string  `and:"key" help:"The kind of the job with --key."`
-	Key  string  `and:"key" help:"The job's key."`
+	IDs  []idList `arg:"" name:"id" optional:"" help:"The jobs' IDs."`
+	Kind string   `and:"key" help:"The kind of the job with --key."`
+	Key  string   `and:"key" help:"The job's key."`
 }
 
 func (c *cancelCommand) Validate() error {
@@ -121,14 +138,14 @@ func (c *cancelCommand) Validate() error {
 
 func (c *cancelCommand) Run(ctx context.Context, in *invocation) error {
 	if len(c.IDs) > 0 {
-		return in.each(ctx, c.IDs, "canceled", func(q *durable.Queue, ctx context.Context, id int64) error {
+		return in.eachJob(ctx, c.IDs, "canceled", func(q *durable.Queue, ctx context.Context, id int64) error {
 			if canceled, err := q.CancelID(ctx, id); canceled || err != nil {
 				return err
 			}
 			return fmt.Errorf("cancel job %d: it is not waiting", id)
 		})
 	}
-	return in.use(ctx, func(q *durable.Queue) error {
+	return in.change(ctx, func(q *durable.Queue) error {
 		canceled, err := q.Cancel(ctx, c.Kind, c.Key)
 		if err != nil {
 			return err
@@ -140,12 +157,25 @@ func (c *cancelCommand) Run(ctx context.Context, in *invocation) error {
 	})
 }
 
+type abortCommand struct {
+	IDs []idList `arg:"" name:"id" help:"The jobs' IDs."`
+}
+
+func (c *abortCommand) Run(ctx context.Context, in *invocation) error {
+	return in.eachJob(ctx, c.IDs, "aborted", func(q *durable.Queue, ctx context.Context, id int64) error {
+		if aborted, err := q.Abort(ctx, id); aborted || err != nil {
+			return err
+		}
+		return fmt.Errorf("abort job %d: it has already finished", id)
+	})
+}
+
 type unrepeatCommand struct {
 	Name string `arg:"" help:"The repeat's name."`
 }
 
 func (c *unrepeatCommand) Run(ctx context.Context, in *invocation) error {
-	return in.use(ctx, func(q *durable.Queue) error {
+	return in.change(ctx, func(q *durable.Queue) error {
 		repeats, err := q.Repeats(ctx)
 		if err != nil {
 			return err

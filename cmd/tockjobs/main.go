@@ -3,10 +3,12 @@
 //
 //	tockjobs --db jobs.db stats
 //	tockjobs --db postgres://app@db/shop list --state dead --json
-//	tockjobs --db jobs.db retry 17 18
+//	tockjobs --db jobs.db retry --state dead --kind mail
+//	tockjobs --db jobs.db pause export
 //
 // The database may also be named in TOCKJOBS_DB. The exit status is 0 on
-// success, 1 on failure and 2 for a bad command line.
+// success, 1 on failure and 2 for a bad command line. docs/tockjobs.md is the
+// manual.
 package main
 
 import (
@@ -16,8 +18,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"reflect"
-	"strconv"
 
 	"github.com/alecthomas/kong"
 )
@@ -25,17 +25,22 @@ import (
 const dbVariable = "TOCKJOBS_DB"
 
 type commandLine struct {
-	DB   string `required:"" env:"TOCKJOBS_DB" placeholder:"FILE|URL" help:"An SQLite file or a postgres:// URL."`
+	DB   string `required:"" env:"TOCKJOBS_DB" placeholder:"FILE|URL" help:"An SQLite file, a postgres:// URL, or settings such as 'host=db user=app'."`
 	JSON bool   `help:"Print JSON instead of a table."`
 
 	Stats    statsCommand    `cmd:"" help:"Count the jobs by state."`
+	Kinds    kindsCommand    `cmd:"" help:"Count the jobs of each kind, and show pauses and limits."`
 	List     listCommand     `cmd:"" help:"List jobs, by ID."`
 	Show     showCommand     `cmd:"" help:"Show one job in full."`
 	Enqueue  enqueueCommand  `cmd:"" help:"Add a job, and create the queue if there is none."`
-	Retry    retryCommand    `cmd:"" help:"Make jobs due now, with all their attempts."`
+	Retry    retryCommand    `cmd:"" help:"Make jobs due now, with all their attempts, by ID or by filter."`
 	Cancel   cancelCommand   `cmd:"" help:"Cancel waiting jobs, by ID or by kind and key."`
+	Abort    abortCommand    `cmd:"" help:"Cancel jobs even if they are running."`
 	Delete   deleteCommand   `cmd:"" help:"Delete jobs that are not running."`
-	Repeats  repeatsCommand  `cmd:"" help:"List the repeats."`
+	Pause    pauseCommand    `cmd:"" help:"Start no more jobs of some kinds, on any worker."`
+	Resume   resumeCommand   `cmd:"" help:"Undo a pause."`
+	Limit    limitCommand    `cmd:"" help:"Replace a kind's limit on jobs at once and on its rate."`
+	Repeats  repeatsCommand  `cmd:"" help:"List the repeats, and how each last ended."`
 	Unrepeat unrepeatCommand `cmd:"" help:"Remove a repeat."`
 }
 
@@ -45,6 +50,11 @@ type invocation struct {
 	stdin   io.Reader
 	out     output
 	stderr  io.Writer
+}
+
+// note tells the operator something that is no part of the result.
+func (in *invocation) note(format string, args ...any) {
+	fmt.Fprintln(in.stderr, "tockjobs:", oneLine(fmt.Sprintf(format, args...)))
 }
 
 func main() {
@@ -59,16 +69,13 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		line   commandLine
 		helped bool
 	)
-	parser := kong.Must(&line,
+	parser := kong.Must(&line, append(decoders(),
 		kong.Name("tockjobs"),
 		kong.Description("Inspect and repair a durable queue."),
 		kong.Writers(stdout, stderr),
 		kong.Exit(func(int) { helped = true }),
-		kong.KindMapper(reflect.String, kong.MapperFunc(decode)),
-		kong.TypeMapper(reflect.TypeFor[int](), kong.MapperFunc(decode)),
-		kong.TypeMapper(reflect.TypeFor[int64](), kong.MapperFunc(decode)),
 		kong.BindTo(ctx, (*context.Context)(nil)),
-	)
+	)...)
 	complain := func(err error) {
 		errs := []error{err}
 		if several, ok := errors.AsType[errorList](err); ok {
@@ -105,27 +112,14 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	return 0
 }
 
-// decode reads a string byte for byte and a number as decimal. Kong would
-// replace what is not UTF-8, and take job 010 for job 8.
-func decode(ctx *kong.DecodeContext, target reflect.Value) error {
-	token, err := ctx.Scan.PopValue(target.Kind().String())
-	if err != nil {
-		return err
-	}
-	text := fmt.Sprint(token.Value)
-	if target.Kind() == reflect.String {
-		target.SetString(text)
-		return nil
-	}
-	n, err := strconv.ParseInt(text, 10, target.Type().Bits())
-	if err != nil {
-		return fmt.Errorf("expected a whole number but got %q", text)
-	}
-	target.SetInt(n)
-	return nil
-}
-
 // An errorList is the failures of a command that carried on after them.
 type errorList []error
 
 func (l errorList) Error() string { return errors.Join(l...).Error() }
+
+func (l errorList) orNil() error {
+	if len(l) == 0 {
+		return nil
+	}
+	return l
+}

@@ -17,7 +17,10 @@ import (
 	"github.com/tocklib/tock/internal/pgtest"
 )
 
-func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+func TestMain(m *testing.M) {
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	os.Exit(pgtest.Main(m))
+}
 
 // A shell runs tockjobs on one database.
 type shell struct {
@@ -97,7 +100,10 @@ func TestCommandsInspectAndRepairAQueue(t *testing.T) {
 
 func TestOnlyEnqueueCreatesAQueue(t *testing.T) {
 	onEachStore(t, func(s shell) {
-		for _, command := range []string{"stats", "list", "show 1", "retry 1", "cancel 1", "delete 1", "repeats", "unrepeat r", "stats"} {
+		for _, command := range []string{
+			"stats", "list", "show 1", "retry 1", "cancel 1", "delete 1", "repeats", "unrepeat r",
+			"kinds", "pause k", "resume k", "limit k --clear", "abort 1", "retry --kind k", "stats",
+		} {
 			s.expect(1, "holds no job queue", strings.Fields(command)...)
 		}
 		if _, err := os.Stat(s.db); err == nil {
@@ -124,24 +130,45 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	s := onFile(t)
 	s.run(0, "enqueue", "k")
 	for command, cause := range map[string]string{
-		"show one":                  "whole number",
-		"list --limit 0":            "must be positive",
-		"cancel":                    "either IDs",
-		"cancel 1 --kind k --key x": "either IDs",
-		"cancel --key x":            "--kind and --key must be used together",
-		"enqueue k --at tomorrow":   "--at",
-		"enqueue k --max-payload 0": "--max-payload must",
+		"show one":                                    "whole number",
+		"list --limit 0":                              "must be positive",
+		"cancel":                                      "either IDs",
+		"cancel 1 --kind k --key x":                   "either IDs",
+		"cancel --key x":                              "--kind and --key must be used together",
+		"enqueue k --at tomorrow":                     "--at",
+		"enqueue k --at 01/02/2030":                   "write 2030-01-02T09:00:00Z",
+		"enqueue k --in 30":                           "write 90s",
+		"enqueue k --once":                            "--once needs --key",
+		"enqueue k --meta a":                          "not NAME=VALUE",
+		"enqueue k --meta a=1 --meta a=2":             "twice",
+		"list --state gone":                           "write waiting, running, done, dead or canceled",
+		"show 1,2":                                    "one ID",
+		"delete 1,234":                                "one ID or several",
+		"retry":                                       "either IDs",
+		"retry 1 --kind k":                            "either IDs",
+		"retry 1 --dry-run":                           "not with IDs",
+		"retry --state dead --kind=":                  "filter is empty",
+		"retry --state running":                       "abort it first",
+		"retry --kind k --limit 0":                    "must be positive",
+		"limit k":                                     "or --clear",
+		"limit k --running 0":                         "use pause",
+		"limit k --running -1":                        "cannot be negative",
+		"limit k --every -1s":                         "cannot be negative",
+		"limit k --running 1 --burst 2":               "--burst needs",
+		"limit k --running 1 --clear":                 "can't be used together",
+		"limit k --every 1s --rate 1/s":               "can't be used together",
+		"enqueue k --max-payload 0":                   "--max-payload must",
 		"enqueue k --in 1h --at 2030-01-01T00:00:00Z": "can't be used together",
 	} {
 		s.expect(2, cause, strings.Fields(command)...)
 	}
-	s.expect(1, `unknown state "asleep"`, "list", "--state", "asleep")
 	s.expect(1, "empty kind", "enqueue", "")
 	s.expect(1, "not valid UTF-8", "enqueue", "k", "--key", "\xff")
 	s.expect(1, "open :", "enqueue", "k", "--payload-file", "")
 	s.stdin = "12345"
 	s.expect(1, "over the limit of 4 bytes", "enqueue", "k", "--payload-file", "-", "--max-payload", "4")
 	s.expect(0, "LAG 1 0", "stats")
+	s.expect(0, `warning: the kind "k\r"`, "enqueue", "k\r")
 	s.expect(0, "Usage: tockjobs enqueue", "enqueue", "--help")
 }
 
@@ -171,12 +198,12 @@ func TestControlCharactersAreEscaped(t *testing.T) {
 		stop()
 		return errors.New(nasty)
 	})
-	job := durable.Job{Kind: nasty, Key: nasty, Payload: []byte(nasty), MaxAttempts: 1}
+	job := durable.Job{Kind: nasty, Key: nasty, Tenant: nasty, Meta: map[string]string{nasty: nasty}, Payload: []byte(nasty), MaxAttempts: 1}
 	_, err = q.Enqueue(ctx, job)
 	s.check(errors.Join(err, q.Repeat(ctx, nasty, "@yearly", job), q.Run(ctx)))
 
 	for _, format := range []string{"--json=false", "--json"} {
-		for status, commands := range [][][]string{{{"list"}, {"show", "1"}, {"repeats"}}, {{"unrepeat", nasty + "?"}}, {{nasty}}} {
+		for status, commands := range [][][]string{{{"list"}, {"show", "1"}, {"repeats"}, {"kinds"}, {"pause", nasty + "?"}, {"limit", nasty, "--clear"}}, {{"unrepeat", nasty + "?"}}, {{nasty}}} {
 			for _, command := range commands {
 				out, errs := s.run(status, append(command, format)...)
 				text := out + errs
@@ -223,6 +250,13 @@ func TestPasswordIsNeverPrinted(t *testing.T) {
 		"postgres:/ann:SECRET@/shop",
 		"ann:SECRET@db/shop",
 		"user=ann password = 'x SECRET'",
+		"user=ann password=x SECRET",
+		"user=ann password=x SECRET=y",
+		"user=ann password='SECRET",
+		"user=ann password=SECRET sslmode=bad",
+		"dbname= password=SECRET user=ann",
+		"user=ann;password=SECRET port=5432",
+		"'postgresql+asyncpg://ann:SECRET@/shop?" + nowhere + "'",
 	} {
 		var printed strings.Builder
 		for _, args := range [][]string{

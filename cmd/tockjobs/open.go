@@ -3,12 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
+	"database/sql"
 	"errors"
-	"fmt"
+	"net/url"
 	"os"
-	"regexp"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -20,53 +18,62 @@ import (
 
 const connectTimeout = 10 * time.Second
 
-var (
-	postgresURL = regexp.MustCompile(`^postgres(ql)?://`)
-	// clearURL has no @ but one that ends the user and password. With any other,
-	// part of a password could be taken for a host or a database, and be printed.
-	clearURL = regexp.MustCompile(`^[a-z]+://([^@/?#]*@)?[^@]*$`)
-	// password matches the part of an address that holds one, or may.
-	password = regexp.MustCompile(`(?is)password\s*=.*|:.*@`)
-	// usualParameter is one that no password is likely to spell after an &.
-	usualParameter = regexp.MustCompile(`^(host|port|user|dbname|options|ssl[a-z]+|[a-z]+(_[a-z]+)+)=`)
-	notAFile       = regexp.MustCompile(`(?is)://|^\s*postgres(ql)?:|\b(password|host|dbname)\s*=|^[^/\\]{2,}:.*@`)
-)
-
 // use calls f with the queue, which must exist.
 func (in *invocation) use(ctx context.Context, f func(*durable.Queue) error) error {
-	return in.useWith(ctx, f, durable.MustExist())
-}
-
-// useOrCreate is like use, but makes a queue where there is no file, or on a
-// server. It does not add one to a file that holds something else.
-func (in *invocation) useOrCreate(ctx context.Context, f func(*durable.Queue) error, opt durable.StoreOption) error {
-	err := in.useWith(ctx, f, opt, durable.MustExist())
-	if !errors.Is(err, durable.ErrNoQueue) || !errors.Is(err, os.ErrNotExist) && !postgresURL.MatchString(in.address) {
+	db, err := parseAddress(in.address)
+	if err != nil {
 		return err
 	}
-	return in.useWith(ctx, func(q *durable.Queue) error {
-		fmt.Fprintln(in.stderr, "tockjobs: created a new queue")
+	return in.open(ctx, db, f, durable.MustExist())
+}
+
+// change is use for a command that changes the queue.
+func (in *invocation) change(ctx context.Context, f func(*durable.Queue) error) error {
+	db, err := in.writable()
+	if err != nil {
+		return err
+	}
+	return in.open(ctx, db, f, durable.MustExist())
+}
+
+// changeOrCreate is like change, but makes a queue where there is no file, or on
+// a server. It does not add one to a file that holds something else.
+func (in *invocation) changeOrCreate(ctx context.Context, f func(*durable.Queue) error, opt durable.StoreOption) error {
+	db, err := in.writable()
+	if err != nil {
+		return err
+	}
+	err = in.open(ctx, db, f, opt, durable.MustExist())
+	mayCreate := db.connString != "" || errors.Is(err, os.ErrNotExist) && db.mode != "rw"
+	if !errors.Is(err, durable.ErrNoQueue) || !mayCreate {
+		return err
+	}
+	return in.open(ctx, db, func(q *durable.Queue) error {
+		in.note("created a new queue")
 		return f(q)
 	}, opt)
 }
 
-func (in *invocation) useWith(ctx context.Context, f func(*durable.Queue) error, opts ...durable.StoreOption) error {
-	var (
-		store durable.Store
-		err   error
-	)
-	switch {
-	case postgresURL.MatchString(in.address):
+func (in *invocation) writable() (database, error) {
+	db, err := parseAddress(in.address)
+	if db.mode == "ro" {
+		return database{}, errors.New("--db has mode=ro, and this command would change the queue")
+	}
+	return db, err
+}
+
+// open calls f with the database's queue, and then closes it.
+func (in *invocation) open(ctx context.Context, db database, f func(*durable.Queue) error, opts ...durable.StoreOption) (err error) {
+	var store durable.Store
+	if db.connString == "" {
+		store, err = in.openFile(ctx, db.path, opts)
+	} else {
 		var pool *pgxpool.Pool
-		if pool, err = connect(ctx, in.address); err != nil {
+		if pool, err = connect(ctx, db.connString); err != nil {
 			return err
 		}
 		defer pool.Close()
 		store, err = postgres.New(ctx, pool, opts...)
-	case notAFile.MatchString(in.address):
-		return errors.New("--db must be a file's name, or a URL that begins with postgres://")
-	default:
-		store, err = sqlite.Open(ctx, in.address, opts...)
 	}
 	if err != nil {
 		return err
@@ -75,47 +82,46 @@ func (in *invocation) useWith(ctx context.Context, f func(*durable.Queue) error,
 	return cmp.Or(err, store.Close())
 }
 
-func connect(ctx context.Context, url string) (*pgxpool.Pool, error) {
-	if !clearURL.MatchString(url) {
-		return nil, errors.New("the PostgreSQL URL is ambiguous: percent-encode any @, /, ? or # within its parts")
-	}
-	config, err := pgxpool.ParseConfig(url)
+// openFile warns if opening has upgraded the file, since even a command that only
+// reads then stops the workers of an older release.
+func (in *invocation) openFile(ctx context.Context, path string, opts []durable.StoreOption) (durable.Store, error) {
+	before := formatOf(ctx, path)
+	store, err := sqlite.Open(ctx, path, opts...)
 	if err != nil {
-		// pgx quotes the URL, and is sure to hide a password only if it can parse it.
-		if password.MatchString(strings.SplitN(url, "//", 2)[1]) {
-			return nil, errors.New("the PostgreSQL URL is invalid; give its password in PGPASSWORD instead to see why")
+		return nil, err
+	}
+	if after := formatOf(ctx, path); before > 0 && after > before {
+		in.note("warning: upgraded the queue from format %d to %d; workers of an older release take no more jobs from it", before, after)
+	}
+	return store, nil
+}
+
+// formatOf returns the format of the queue in an SQLite file, or 0 if it finds none.
+func formatOf(ctx context.Context, path string) (format int) {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return 0
+	}
+	db, err := sql.Open("sqlite", "file:"+url.PathEscape(path)+"?mode=rw")
+	if err != nil {
+		return 0
+	}
+	defer db.Close()
+	_ = db.QueryRowContext(ctx, `SELECT version FROM tock_schema`).Scan(&format) // sqlite.Open explains any fault
+	return format
+}
+
+func connect(ctx context.Context, connString string) (*pgxpool.Pool, error) {
+	if err := checkUnambiguous(connString); err != nil {
+		return nil, err
+	}
+	config, err := pgxpool.ParseConfig(connString)
+	if err != nil {
+		// pgx quotes the string, and is sure to hide a password only if it can parse it.
+		if password.MatchString(postgresScheme.ReplaceAllString(connString, "")) {
+			return nil, errors.New("the PostgreSQL address is invalid; give its password in PGPASSWORD instead to see why")
 		}
 		return nil, err
 	}
-	if mayEchoPassword(url) {
-		return nil, errors.New("the PostgreSQL URL is ambiguous: percent-encode any & in its password, or put the password last")
-	}
 	config.ConnConfig.ConnectTimeout = cmp.Or(config.ConnConfig.ConnectTimeout, connectTimeout)
 	return pgxpool.NewWithConfig(ctx, config)
-}
-
-// mayEchoPassword reports whether what follows a password in a URL's query could be
-// the rest of it. The server would take that for a setting, and quote it in an error.
-func mayEchoPassword(url string) bool {
-	_, query, _ := strings.Cut(url, "?")
-	after := false
-	for pair := range strings.SplitSeq(query, "&") {
-		if after && !usualParameter.MatchString(pair) {
-			return true
-		}
-		after = after || strings.HasPrefix(pair, "password=")
-	}
-	return false
-}
-
-// hidePasswords removes from a message the passwords of any addresses among
-// args, which it may quote if one was given in the wrong place.
-func hidePasswords(message string, args []string) string {
-	for _, arg := range args {
-		for _, secret := range password.FindAllString(arg, -1) {
-			quoted := strconv.Quote(secret)
-			message = strings.NewReplacer(secret, "[hidden]", quoted[1:len(quoted)-1], "[hidden]").Replace(message)
-		}
-	}
-	return message
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
@@ -35,6 +36,20 @@ func (o output) print(value any, rows table) error {
 		}
 	}
 	return w.Flush()
+}
+
+// dropIfEmpty removes the columns with those headings if no row has a value in them.
+func (t table) dropIfEmpty(headings ...string) table {
+	for _, heading := range headings {
+		column := slices.Index(t[0], heading)
+		if slices.ContainsFunc(t[1:], func(cells []string) bool { return cells[column] != "-" }) {
+			continue
+		}
+		for i := range t {
+			t[i] = slices.Delete(t[i], column, column+1)
+		}
+	}
+	return t
 }
 
 func row(values ...any) []string {
