@@ -13,7 +13,7 @@ type collector[S any] struct {
 	subsystem string
 	labels    prometheus.Labels
 	snapshot  func() S
-	publish   func(sheet, S) // must write every metric for the zero S
+	publish   func(sheet, S) // must describe every metric for the zero S
 }
 
 func newCollector[S any](subsystem, name string, snapshot func() S, publish func(sheet, S)) *collector[S] {
@@ -23,17 +23,18 @@ func newCollector[S any](subsystem, name string, snapshot func() S, publish func
 // Describe takes no snapshot, so that registering never waits for a store.
 func (c *collector[S]) Describe(ch chan<- *prometheus.Desc) {
 	var zero S
-	c.publish(sheet{c.subsystem, c.labels, func(m prometheus.Metric) { ch <- m.Desc() }}, zero)
+	c.publish(sheet{c.subsystem, c.labels, func(d *prometheus.Desc) { ch <- d }, func(prometheus.Metric) {}}, zero)
 }
 
 func (c *collector[S]) Collect(ch chan<- prometheus.Metric) {
-	c.publish(sheet{c.subsystem, c.labels, func(m prometheus.Metric) { ch <- m }}, c.snapshot())
+	c.publish(sheet{c.subsystem, c.labels, func(*prometheus.Desc) {}, func(m prometheus.Metric) { ch <- m }}, c.snapshot())
 }
 
 // A sheet is where the metrics of one snapshot are written.
 type sheet struct {
 	subsystem string
 	labels    prometheus.Labels
+	describe  func(*prometheus.Desc) // is given every metric, even one that has no series
 	send      func(prometheus.Metric)
 }
 
@@ -70,7 +71,9 @@ func (s sheet) lateness(help string, h tock.Histogram) {
 }
 
 func (s sheet) desc(name, help string, labels ...string) *prometheus.Desc {
-	return prometheus.NewDesc(prometheus.BuildFQName("tock", s.subsystem, name), help, labels, s.labels)
+	desc := prometheus.NewDesc(prometheus.BuildFQName("tock", s.subsystem, name), help, labels, s.labels)
+	s.describe(desc)
+	return desc
 }
 
 func (s sheet) values(desc *prometheus.Desc, kind prometheus.ValueType, values by) {

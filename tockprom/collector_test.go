@@ -22,6 +22,7 @@ import (
 // oneOfEach returns a collector of every type.
 func oneOfEach(t *testing.T, name string) []prometheus.Collector {
 	s := fair.New()
+	q := &fakeQueue{kinds: []durable.KindInfo{{Kind: "mail"}}, repeats: []durable.RepeatInfo{{Name: "sync", Failures: 1}}}
 	return []prometheus.Collector{
 		NewWheelCollector(tock.NewWheel(), name),
 		NewTimeoutsCollector(tock.NewTimeouts(func(int, int) {}), name),
@@ -29,7 +30,7 @@ func oneOfEach(t *testing.T, name string) []prometheus.Collector {
 		NewSchedulerCollector(s, name),
 		NewClassCollector(s.NewClass("gold", 2), name),
 		NewClassCollector(s.NewClass("tin", 1), name),
-		NewQueueCollector(durable.New(openSQLite(t)), name, WithStoreTimeout(time.Minute)),
+		newQueueCollector(q, name, []QueueOption{WithStoreTimeout(time.Minute)}),
 	}
 }
 
@@ -81,6 +82,7 @@ func TestMisusePanics(t *testing.T) {
 		"nil Class":            func() { NewClassCollector(nil, "") },
 		"nil Queue":            func() { NewQueueCollector(nil, "") },
 		"non-positive timeout": func() { WithStoreTimeout(0) },
+		"negative label limit": func() { WithLabelLimit(-1) },
 	} {
 		t.Run(want, func(t *testing.T) {
 			defer func() {
@@ -139,5 +141,19 @@ func TestManualListsExactlyTheMetrics(t *testing.T) {
 	slices.Sort(exported)
 	if !slices.Equal(listed, exported) {
 		t.Errorf("the manual lists\n%q\nbut the collectors export\n%q", listed, exported)
+	}
+}
+
+func TestManualsQueriesUseOnlyMetricsThatItLists(t *testing.T) {
+	manual, err := os.ReadFile("../docs/metrics.md")
+	must(t, err)
+	tables, queries, found := strings.Cut(string(manual), "## Alerts")
+	if !found {
+		t.Fatal("the manual has no alerts")
+	}
+	for _, metric := range regexp.MustCompile(`tock_\w+`).FindAllString(queries, -1) {
+		if !strings.Contains(tables, "| `"+strings.TrimSuffix(metric, "_bucket")+"` |") {
+			t.Errorf("%s is no metric", metric)
+		}
 	}
 }

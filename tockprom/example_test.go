@@ -97,19 +97,23 @@ func ExampleNewClassCollector() {
 	// tock_class_running_tasks{class="batch",name="cpu"} 1
 }
 
-func ExampleNewQueueCollector() {
-	ctx := context.Background()
+// temporaryQueue returns a queue in a new file, and a function that removes it.
+func temporaryQueue(ctx context.Context) (q *durable.Queue, remove func()) {
 	dir, err := os.MkdirTemp("", "example")
 	if err != nil {
 		panic(err)
 	}
-	defer os.RemoveAll(dir)
 	store, err := sqlite.Open(ctx, filepath.Join(dir, "jobs.db"))
 	if err != nil {
 		panic(err)
 	}
-	defer store.Close()
-	q := durable.New(store)
+	return durable.New(store), func() { store.Close(); os.RemoveAll(dir) }
+}
+
+func ExampleNewQueueCollector() {
+	ctx := context.Background()
+	q, remove := temporaryQueue(ctx)
+	defer remove()
 	if _, err := q.Enqueue(ctx, durable.Job{Kind: "mail"}); err != nil {
 		panic(err)
 	}
@@ -117,4 +121,20 @@ func ExampleNewQueueCollector() {
 	show("tock_queue_store_due_jobs", tockprom.NewQueueCollector(q, "jobs", tockprom.WithStoreTimeout(5*time.Second)))
 	// Output:
 	// tock_queue_store_due_jobs{name="jobs"} 1
+}
+
+func ExampleWithLabelLimit() {
+	ctx := context.Background()
+	q, remove := temporaryQueue(ctx)
+	defer remove()
+	for _, kind := range []string{"mail", "mail", "mail", "sms", "fax"} {
+		if _, err := q.Enqueue(ctx, durable.Job{Kind: kind}); err != nil {
+			panic(err)
+		}
+	}
+
+	show("tock_queue_store_kind_due_jobs", tockprom.NewQueueCollector(q, "jobs", tockprom.WithLabelLimit(1)))
+	// Output:
+	// tock_queue_store_kind_due_jobs{kind="(other)",name="jobs"} 2
+	// tock_queue_store_kind_due_jobs{kind="mail",name="jobs"} 3
 }

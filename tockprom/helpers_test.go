@@ -38,8 +38,9 @@ func scrape(t *testing.T, collectors ...prometheus.Collector) map[string]float64
 	}
 	values := map[string]float64{}
 	for line := range strings.Lines(text.String()) {
-		if series, value, _ := strings.Cut(strings.TrimSpace(line), " "); series != "#" {
-			values[series], err = strconv.ParseFloat(value, 64)
+		if !strings.HasPrefix(line, "#") {
+			space := strings.LastIndex(line, " ")
+			values[line[:space]], err = strconv.ParseFloat(strings.TrimSpace(line[space:]), 64)
 			must(t, err)
 		}
 	}

@@ -11,12 +11,13 @@ import (
 
 // NewQueueCollector returns a collector of the metrics tock_queue_*.
 //
-// Each scrape counts the jobs in the queue's store, for tock_queue_store_*. If
-// that fails or takes too long, the scrape still succeeds: it has the queue's
-// own metrics, tock_queue_store_up is 0, and the counts are left out.
+// Each scrape counts the jobs in the queue's store and reads its repeats, for
+// tock_queue_store_*. If that fails or takes too long, the scrape still
+// succeeds: it has the queue's own metrics and whatever the store did answer.
+// Without the counts, tock_queue_store_up is 0.
 func NewQueueCollector(q *durable.Queue, name string, opts ...QueueOption) prometheus.Collector {
 	checkNotNil(q, "Queue")
-	return newQueueCollector(q.Stats, name, opts)
+	return newQueueCollector(q, name, opts)
 }
 
 // A QueueOption configures the collector of a queue.
@@ -38,20 +39,43 @@ func WithoutStore() QueueOption {
 	return func(r *queueReader) { r.skipStore = true }
 }
 
+// WithLabelLimit sets how many kinds, and how many failing repeats, get a label
+// value of their own; 100 of each unless set. The rest are reported together as
+// "(other)", so alerts still cover them. It panics if n is negative.
+func WithLabelLimit(n int) QueueOption {
+	if n < 0 {
+		panic("tockprom: negative label limit")
+	}
+	return func(r *queueReader) { r.kindLabels.limit, r.repeatLabels.limit = n, n }
+}
+
+// A queueSource is what a collector reads of a [durable.Queue].
+type queueSource interface {
+	Stats(context.Context) (durable.Stats, error)
+	Kinds(context.Context) ([]durable.KindInfo, error)
+	Repeats(context.Context) ([]durable.RepeatInfo, error)
+}
+
 type queueReader struct {
-	stats     func(context.Context) (durable.Stats, error)
+	queue     queueSource
 	timeout   time.Duration
 	skipStore bool
-	counting  chan struct{} // full while the store is asked, so that stuck calls do not pile up
+	asking    chan struct{} // full while the store is asked, so that stuck calls do not pile up
+
+	kindLabels, repeatLabels labelSet
 }
 
 type queueSnapshot struct {
-	durable.Stats
-	storeDown bool
+	own       durable.Stats
+	kinds     map[string]durable.KindInfo // by label value
+	repeats   repeatSummary
+	noKinds   bool // the store did not answer
+	noRepeats bool
 }
 
-func newQueueCollector(stats func(context.Context) (durable.Stats, error), name string, opts []QueueOption) prometheus.Collector {
-	r := &queueReader{stats: stats, timeout: 2 * time.Second, counting: make(chan struct{}, 1)}
+func newQueueCollector(q queueSource, name string, opts []QueueOption) prometheus.Collector {
+	r := &queueReader{queue: q, timeout: 2 * time.Second, asking: make(chan struct{}, 1)}
+	WithLabelLimit(100)(r)
 	for _, opt := range opts {
 		opt(r)
 	}
@@ -61,62 +85,63 @@ func newQueueCollector(stats func(context.Context) (durable.Stats, error), name 
 func (r *queueReader) snapshot() queueSnapshot {
 	ctx, cancel := context.WithTimeout(context.Background(), r.timeout)
 	defer cancel()
+	s := queueSnapshot{noKinds: true, noRepeats: true}
 	if !r.skipStore {
-		if snapshot, ok := r.askStore(ctx); ok {
-			return snapshot
+		if kinds, ok := ask(ctx, r.asking, r.queue.Kinds); ok {
+			s.kinds, s.noKinds = groupKinds(kinds, &r.kindLabels), false
+		}
+		if repeats, ok := ask(ctx, r.asking, r.queue.Repeats); ok {
+			s.repeats, s.noRepeats = summarizeRepeats(repeats, &r.repeatLabels), false
 		}
 	}
+	// With a context that has ended, Stats fills in the queue's own figures and
+	// does not count the jobs a second time.
 	cancel()
-	own, _ := r.stats(ctx) // fails before it reaches the store, and fills in the rest
-	return queueSnapshot{Stats: own, storeDown: true}
+	s.own, _ = r.queue.Stats(ctx)
+	return s
 }
 
-// askStore gives up when ctx ends, even if the store does not: a read from a
-// stalled disk heeds no context.
-func (r *queueReader) askStore(ctx context.Context) (_ queueSnapshot, answered bool) {
+// ask runs a query once asking has room. It gives up when ctx ends, even if the
+// query does not: a read from a stalled disk heeds no context.
+func ask[T any](ctx context.Context, asking chan struct{}, query func(context.Context) ([]T, error)) (_ []T, ok bool) {
 	select {
-	case r.counting <- struct{}{}:
+	case asking <- struct{}{}:
 	case <-ctx.Done():
-		return queueSnapshot{}, false
+		return nil, false
 	}
-	answer := make(chan queueSnapshot, 1)
+	var answer []T
+	done := make(chan error, 1)
 	go func() {
-		stats, err := r.stats(ctx)
-		<-r.counting
-		answer <- queueSnapshot{Stats: stats, storeDown: err != nil}
+		var err error
+		answer, err = query(ctx)
+		<-asking
+		done <- err
 	}()
 	select {
-	case snapshot := <-answer:
-		return snapshot, true
+	case err := <-done:
+		return answer, err == nil
 	case <-ctx.Done():
-		return queueSnapshot{}, false
+		return nil, false
 	}
 }
 
 func (r *queueReader) publish(s sheet, st queueSnapshot) {
-	s.gauge("running_jobs", "Handlers in this process that have not returned.", float64(st.Running))
-	s.counters("runs_total", "Runs of jobs in this process that have ended.", "outcome",
-		outcomes(st.Done, st.Failed, st.Canceled, st.Refused))
-	s.lateness("Time from a run's due time to its start.", st.Lateness)
+	runs := outcomes(st.own.Done, st.own.Failed, st.own.Canceled, st.own.Refused)
+	runs["snoozed"], runs["aborted"] = float64(st.own.Snoozed), float64(st.own.Aborted)
+	s.gauge("running_jobs", "Handlers in this process that have not returned.", float64(st.own.Running))
+	s.counters("runs_total", "Runs of jobs in this process that have ended.", "outcome", runs)
+	s.lateness("Time from a run's due time to its start.", st.own.Lateness)
 	if r.skipStore {
 		return
 	}
 	up := 0.0
-	if !st.storeDown {
+	if !st.noKinds {
 		up = 1
-		publishStore(s, st.Store)
+		publishTotals(s, st.kinds)
+		publishKinds(s, st.kinds)
+	}
+	if !st.noRepeats {
+		publishRepeats(s, st.repeats)
 	}
 	s.gauge("store_up", "Whether the store counted its jobs in time for this scrape.", up)
-}
-
-func publishStore(s sheet, st durable.StoreStats) {
-	s.gauges("store_jobs", "Jobs in the store, whichever process they belong to.", "state", by{
-		string(durable.Waiting):  float64(st.Waiting),
-		string(durable.Running):  float64(st.Running),
-		string(durable.Done):     float64(st.Done),
-		string(durable.Dead):     float64(st.Dead),
-		string(durable.Canceled): float64(st.Canceled),
-	})
-	s.gauge("store_due_jobs", "Waiting jobs whose time has come.", float64(st.Due))
-	s.gauge("store_lag_seconds", "How long ago the time came for the earliest waiting job.", st.Lag.Seconds())
 }
