@@ -6,9 +6,12 @@
 //
 //	curl -X PUT 'localhost:8080/reminders/tea?in=3m' -d 'The tea is ready'
 //	curl -X PUT 'localhost:8080/reminders/stand-up?cron=0+9+*+*+MON-FRI' -d 'Stand up'
+//	curl -X PUT 'localhost:8080/users/ann/reminders/tea?in=5m' -d 'Ann, your tea'
 //	curl -X DELETE localhost:8080/reminders/tea
 //
-// To send a reminder, it prints it.
+// To send a reminder, it prints it. All copies together send ten a second, as a
+// mail provider might demand. Each user is a tenant, so one who sets thousands of
+// reminders for nine o'clock does not hold up the others.
 package main
 
 import (
@@ -25,20 +28,21 @@ import (
 	"strings"
 	"syscall"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
-	"github.com/tocklib/tock/cron"
 	"github.com/tocklib/tock/durable"
 	"github.com/tocklib/tock/durable/postgres"
 	"github.com/tocklib/tock/durable/sqlite"
+	"github.com/tocklib/tock/sched"
 )
 
-const (
-	kind    = "reminder"
-	maxName = 100
-	maxText = 4096
-)
+// A reminder is the arguments of a job.
+type reminder struct {
+	Text string `json:"text"`
+}
+
+const send durable.Kind[reminder] = "reminder"
+
+var sendLimit = sched.Limit{Running: 4, Every: 100 * time.Millisecond, Burst: 10}
 
 func main() {
 	db := flag.String("db", "reminders.db", "an SQLite `file` or a postgres:// URL")
@@ -72,16 +76,16 @@ func serve(ctx context.Context, db string, listener net.Listener, out io.Writer)
 		return err
 	}
 	defer s.Close()
-	q := durable.New(s)
-	q.Handle(kind, func(_ context.Context, job durable.JobInfo) error {
-		_, err := fmt.Fprintf(out, "%q: %q\n", job.Key, job.Payload)
+	q := durable.New(s, durable.WithMiddleware(acceptBareText))
+	if err := q.SetLimit(ctx, string(send), sendLimit); err != nil {
+		return err
+	}
+	send.Handle(q, func(_ context.Context, job durable.JobInfo, r reminder) error {
+		_, err := fmt.Fprintf(out, "%q: %q\n", job.Key, r.Text)
 		return err // if it is not nil, the reminder is tried again later
 	})
 
-	mux := http.NewServeMux()
-	mux.HandleFunc("PUT /reminders/{name}", reminders{q}.put)
-	mux.HandleFunc("DELETE /reminders/{name}", reminders{q}.delete)
-	server := &http.Server{Handler: mux, ReadTimeout: 10 * time.Second}
+	server := &http.Server{Handler: routes(q), ReadTimeout: 10 * time.Second}
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -97,73 +101,17 @@ func serve(ctx context.Context, db string, listener net.Listener, out io.Writer)
 	return err
 }
 
-type reminders struct{ q *durable.Queue }
-
-// put sets the reminder of that name, in place of any other: the name is the
-// job's key.
-func (rs reminders) put(w http.ResponseWriter, r *http.Request) {
-	job, spec, err := parse(w, r)
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
-	}
-	if spec != "" {
-		if _, err = rs.q.Cancel(r.Context(), kind, job.Key); err == nil {
-			err = rs.q.Repeat(r.Context(), job.Key, spec, job)
+// acceptBareText lets a job that has no tenant hold its text as it is, not as JSON.
+// Such jobs come from tockjobs, or from a database older than the type reminder.
+func acceptBareText(next durable.Handler) durable.Handler {
+	return func(ctx context.Context, job durable.JobInfo) error {
+		if job.Tenant == "" {
+			typed, err := send.Job(reminder{Text: string(job.Payload)})
+			if err != nil {
+				return err
+			}
+			job.Payload = typed.Payload
 		}
-	} else if err = rs.q.Unrepeat(r.Context(), job.Key); err == nil {
-		_, err = rs.q.Enqueue(r.Context(), job)
+		return next(ctx, job)
 	}
-	respond(w, err)
-}
-
-func (rs reminders) delete(w http.ResponseWriter, r *http.Request) {
-	name, err := nameOf(r)
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
-		return
-	}
-	if err = rs.q.Unrepeat(r.Context(), name); err == nil {
-		_, err = rs.q.Cancel(r.Context(), kind, name)
-	}
-	respond(w, err)
-}
-
-// parse returns a request's job, and its cron spec if it is to repeat.
-func parse(w http.ResponseWriter, r *http.Request) (job durable.Job, spec string, err error) {
-	job.Kind = kind
-	if job.Key, err = nameOf(r); err != nil {
-		return job, "", err
-	}
-	if job.Payload, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxText)); err != nil {
-		return job, "", err
-	}
-	in, spec := r.URL.Query().Get("in"), r.URL.Query().Get("cron")
-	if (in == "") == (spec == "") {
-		return job, "", errors.New("give either ?in=DURATION or ?cron=SPEC")
-	}
-	if spec != "" {
-		_, err = cron.Parse(spec, nil)
-		return job, spec, err
-	}
-	delay, err := time.ParseDuration(in)
-	job.Due = time.Now().Add(delay)
-	return job, "", err
-}
-
-func nameOf(r *http.Request) (string, error) {
-	name := r.PathValue("name")
-	if len(name) > maxName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
-		return "", fmt.Errorf("a name is up to %d bytes of plain text", maxName)
-	}
-	return name, nil
-}
-
-func respond(w http.ResponseWriter, err error) {
-	if err != nil {
-		log.Print(err)
-		http.Error(w, "the database failed; try again", http.StatusServiceUnavailable)
-		return
-	}
-	w.WriteHeader(http.StatusNoContent)
 }
