@@ -4,7 +4,6 @@ import (
 	"math"
 	"time"
 
-	"github.com/tocklib/tock/internal/clock"
 	"github.com/tocklib/tock/internal/engine"
 )
 
@@ -27,7 +26,7 @@ func (o *options) init(opts []Option) {
 
 // sharded reports whether callbacks may be spread over shards. A limit on
 // workers needs them in one place, and a bubble gains nothing by it.
-func (o *options) sharded() bool { return o.Workers == unlimited && o.Clock == clock.Real }
+func (o *options) sharded() bool { return o.Workers == unlimited && o.MayShard }
 
 // WithTick sets the most that a deadline is rounded up so as to share a wake-up
 // with its neighbours. The default is a millisecond. Whatever the tick, a

@@ -2,10 +2,7 @@ package tock
 
 import (
 	"context"
-	"sync"
 	"time"
-
-	"github.com/tocklib/tock/internal/clock"
 )
 
 // Sleep pauses the calling goroutine for at least d. It returns at once if d is
@@ -32,58 +29,38 @@ func (w *Wheel) SleepContext(ctx context.Context, d time.Duration) error {
 	return ctx.Err()
 }
 
-// A sleeper is a channel with the function that wakes whoever waits on it.
-type sleeper struct {
-	woken chan struct{}
-	wake  func()
-}
-
-func newSleeper() *sleeper {
-	c := make(chan struct{}, 1)
-	return &sleeper{woken: c, wake: func() { c <- struct{}{} }}
-}
-
-// sleepers serves the real clock only: a channel cannot enter or leave a bubble.
-var sleepers = sync.Pool{New: func() any { return newSleeper() }}
-
 // sleep reports whether d passed before done was closed.
 func (w *Wheel) sleep(d time.Duration, done <-chan struct{}) bool {
 	if d <= 0 {
 		return true
 	}
-	now, ok := w.now()
-	if !ok {
-		select {
-		case <-time.After(d):
-			return true
-		case <-done:
-			return false
-		}
-	}
-	var s *sleeper
-	if w.config.Clock == clock.Real {
-		s = sleepers.Get().(*sleeper)
-		defer sleepers.Put(s)
+	var c <-chan time.Time
+	if now, ok := w.now(); ok {
+		t := w.startSleeper(now, d)
+		defer w.sleepers.Put(t)
+		defer t.Stop()
+		c = t.C
 	} else {
-		s = newSleeper()
+		c = time.After(d)
 	}
-	h := w.sends.lock(now)
-	item := h.Add(now, w.config.Deadline(now, d), s.wake)
-	h.Unlock()
+	if done == nil {
+		<-c
+		return true
+	}
+	select {
+	case <-c:
+		return true
+	case <-done:
+		return false
+	}
+}
 
-	if done != nil {
-		select {
-		case <-s.woken:
-			return true
-		case <-done:
-		}
-		h.Lock()
-		stopped := h.Stop(item)
-		h.Unlock()
-		if stopped {
-			return false
-		}
+// startSleeper starts a channel timer, which an earlier sleep may have used.
+func (w *Wheel) startSleeper(now int64, d time.Duration) *Timer {
+	t, ok := w.sleepers.Get().(*Timer)
+	if !ok {
+		return w.NewTimer(d)
 	}
-	<-s.woken
-	return true
+	t.shard().reset(t, now, d)
+	return t
 }

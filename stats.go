@@ -1,12 +1,12 @@
 package tock
 
-import (
-	"github.com/tocklib/tock/internal/engine"
-	"github.com/tocklib/tock/internal/histogram"
-)
+import "github.com/tocklib/tock/internal/histogram"
 
 // Stats describes a [Wheel] or [Timeouts]. Its shards are read one after
 // another, so under load the figures are not of a single instant.
+//
+// The default Wheel's leave out what the package's [After] and [Tick] hand to the
+// runtime, and the timers that tock's other packages keep for themselves.
 type Stats struct {
 	Pending int    // timers, tickers, sleeps or keys that are waiting
 	Fired   uint64 // expiries, each tick and repeat included
@@ -17,12 +17,10 @@ type Stats struct {
 	Lateness Histogram
 }
 
-// addShard counts s in st.
-func addShard[T any](st *Stats, s *engine.Shard[T]) {
-	s.Lock()
-	defer s.Unlock()
-	st.Pending += s.Items.Len()
-	st.Stopped += s.Stopped
-	(*histogram.Counts)(&st.Lateness).Add(&s.Lateness)
+// add counts a shard in st.
+func (st *Stats) add(pending int, stopped uint64, lateness *histogram.Counts) {
+	st.Pending += pending
+	st.Stopped += stopped
+	(*histogram.Counts)(&st.Lateness).Add(lateness)
 	st.Fired = st.Lateness.Count()
 }

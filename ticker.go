@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/tocklib/tock/internal/clock"
-	"github.com/tocklib/tock/internal/wheel"
 )
 
 // A Ticker sends the time on C at a fixed period. It keeps its phase, and drops
@@ -14,16 +13,17 @@ import (
 type Ticker struct {
 	C <-chan time.Time
 
-	standIn *time.Ticker // instead of the rest, if handed over in a bubble
-	home    *home
-	c       chan<- time.Time
-	fire    func() // t.tick, bound once
+	std   *time.Ticker // instead of the rest, if handed over in a bubble
+	shard *timerShard
+	c     chan time.Time
 
-	// Guarded by home's lock.
-	item   wheel.Handle
+	// Guarded by the shard's lock.
+	timer  Timer
 	period time.Duration
 	due    int64 // before rounding, which must not add up
 }
+
+const tickerName = "tock: Ticker"
 
 // NewTicker returns a Ticker with the period d. It panics if d is not positive.
 func NewTicker(d time.Duration) *Ticker { return defaultWheel.NewTicker(d) }
@@ -33,14 +33,15 @@ func (w *Wheel) NewTicker(d time.Duration) *Ticker {
 	checkPeriod(d)
 	now, ok := w.now()
 	if !ok {
-		standIn := time.NewTicker(d)
-		return &Ticker{C: standIn.C, standIn: standIn}
+		std := time.NewTicker(d)
+		return &Ticker{C: std.C, std: std}
 	}
 	c := make(chan time.Time, 1)
 	t := &Ticker{C: c, c: c, period: d, due: now}
-	t.fire = t.tick
-	t.home = w.sends.lock(now)
-	defer t.home.Unlock()
+	t.timer.action = funcAction(t.tick)
+	t.shard = w.tickers.lock(now)
+	defer t.shard.Unlock()
+	t.shard.payForNewTimer()
 	t.start(now)
 	return t
 }
@@ -48,35 +49,35 @@ func (w *Wheel) NewTicker(d time.Duration) *Ticker {
 // Stop turns the ticker off. After it returns, no tick can be received. It does
 // not close C.
 func (t *Ticker) Stop() {
-	if t.standIn != nil {
-		t.standIn.Stop()
+	if t.std != nil {
+		t.std.Stop()
 		return
 	}
-	if t.home == nil {
+	if t.shard == nil {
 		return // as package time allows of a zero Ticker
 	}
-	t.home.Config().CheckBubble("tock: Ticker")
-	t.home.Lock()
-	defer t.home.Unlock()
-	t.home.Stop(t.item)
-	retract(t.C)
+	t.shard.Config().CheckBubble(tickerName)
+	t.shard.Lock()
+	defer t.shard.Unlock()
+	t.timer.tryStop()
+	retract(t.c)
 }
 
 // Reset starts the ticker anew with the period d. After it returns, no earlier
 // tick can be received. It panics if d is not positive.
 func (t *Ticker) Reset(d time.Duration) {
 	checkPeriod(d)
-	if t.standIn != nil {
-		t.standIn.Reset(d)
+	if t.std != nil {
+		t.std.Reset(d)
 		return
 	}
-	if t.home == nil {
+	if t.shard == nil {
 		panic("tock: Reset called on uninitialized Ticker")
 	}
-	now := t.home.Config().Now("tock: Ticker")
-	t.home.Lock()
-	defer t.home.Unlock()
-	retract(t.C)
+	now := t.shard.Config().Now(tickerName)
+	t.shard.Lock()
+	defer t.shard.Unlock()
+	retract(t.c)
 	t.period, t.due = d, now
 	t.start(now)
 }
@@ -84,19 +85,13 @@ func (t *Ticker) Reset(d time.Duration) {
 func (t *Ticker) tick() {
 	now := time.Now()
 	offer(t.c, now)
-	t.start(t.home.Config().Clock.Of(now))
+	t.start(t.shard.Config().Clock.Of(now))
 }
 
 // start files the first tick after now.
 func (t *Ticker) start(now int64) {
-	h := t.home
 	t.due = nextInPhase(t.due, t.period, now)
-	deadline := h.Config().Round(t.due, t.period)
-	if h.Items.Live(t.item) {
-		h.Postpone(t.item.ID(), now, deadline)
-	} else {
-		t.item = h.Add(now, deadline, t.fire)
-	}
+	t.shard.file(&t.timer, now, t.shard.Config().Round(t.due, t.period))
 }
 
 // nextInPhase returns the first time after now that is whole periods after last.

@@ -5,7 +5,11 @@ import (
 	"iter"
 	"math/bits"
 	"runtime"
+	"sync/atomic"
 	"time"
+
+	"github.com/tocklib/tock/internal/engine"
+	"github.com/tocklib/tock/internal/index"
 )
 
 // Timeouts is a map whose keys expire: idle connections, leases, cache entries,
@@ -19,12 +23,16 @@ import (
 // Timeouts made inside a [testing/synctest] bubble must be used only there, and
 // those made outside only outside.
 type Timeouts[K comparable, V any] struct {
-	config options
-	seed   maphash.Seed
-	shards []keyShard[K, V] // a power of two of them
+	config  options
+	seed    maphash.Seed
+	expired func(K, V)
+	shards  []atomic.Pointer[keyShard[K, V]] // a power of two of them, each made for its first key
 }
 
-const timeoutsName = "tock: Timeouts"
+const (
+	timeoutsName = "tock: Timeouts"
+	maxKeyShards = 256
+)
 
 // NewTimeouts returns empty Timeouts that call expired with each key whose time
 // has come, and its value. It panics if expired is nil.
@@ -32,28 +40,60 @@ func NewTimeouts[K comparable, V any](expired func(K, V), opts ...Option) *Timeo
 	if expired == nil {
 		panic("tock: nil function")
 	}
-	t := &Timeouts[K, V]{seed: maphash.MakeSeed()}
+	t := &Timeouts[K, V]{seed: maphash.MakeSeed(), expired: expired}
 	t.config.init(opts)
 	n := 1
 	if t.config.sharded() {
-		n = 1 << bits.Len(uint(2*runtime.GOMAXPROCS(0)-1))
+		n = min(1<<bits.Len(uint(2*runtime.GOMAXPROCS(0)-1)), maxKeyShards)
 	}
-	t.shards = make([]keyShard[K, V], n)
-	for i := range t.shards {
-		t.shards[i].init(&t.config.Config, expired)
-	}
+	t.shards = make([]atomic.Pointer[keyShard[K, V]], n)
 	return t
 }
 
-// lock locks the shard of key, and returns it with the key's hash within it.
-func (t *Timeouts[K, V]) lock(key K) (*keyShard[K, V], uint32) {
+// locate returns where the shard of key is kept, and the key's hash within that shard.
+func (t *Timeouts[K, V]) locate(key K) (*atomic.Pointer[keyShard[K, V]], uint32) {
 	if len(t.shards) == 0 {
 		panic("tock: uninitialized Timeouts; use NewTimeouts")
 	}
 	hash := maphash.Comparable(t.seed, key)
-	s := &t.shards[int(hash>>40)&(len(t.shards)-1)]
+	return &t.shards[int(hash>>40)&(len(t.shards)-1)], uint32(hash)
+}
+
+// lock locks the shard of key, which it makes if there is none.
+func (t *Timeouts[K, V]) lock(key K) (*keyShard[K, V], uint32) {
+	p, hash := t.locate(key)
+	if p.Load() == nil {
+		p.CompareAndSwap(nil, newKeyShard(&t.config.Config, t.expired))
+	}
+	s := p.Load()
 	s.Lock()
-	return s, uint32(hash)
+	return s, hash
+}
+
+// lockIfPresent returns the shard of key, locked, and the key's cell. If key is not
+// there, it returns nil and holds no lock.
+func (t *Timeouts[K, V]) lockIfPresent(key K) (*keyShard[K, V], *index.Cell[K]) {
+	p, hash := t.locate(key)
+	s := p.Load()
+	if s == nil {
+		return nil, nil
+	}
+	s.Lock()
+	c := s.index.Find(key, hash)
+	if c == nil {
+		s.Unlock()
+		return nil, nil
+	}
+	return s, c
+}
+
+// eachShard yields the shards that have been made.
+func (t *Timeouts[K, V]) eachShard(yield func(*keyShard[K, V]) bool) {
+	for i := range t.shards {
+		if s := t.shards[i].Load(); s != nil && !yield(s) {
+			return
+		}
+	}
 }
 
 // Set makes key expire with v once d has passed. It replaces whatever value,
@@ -71,11 +111,33 @@ func (t *Timeouts[K, V]) SetIfSooner(key K, v V, d time.Duration) bool {
 	now := t.config.Now(timeoutsName)
 	s, hash := t.lock(key)
 	defer s.Unlock()
-	if id, ok := s.find(key, hash); ok && s.deadline(id, now) <= t.config.Deadline(now, d) {
+	if c := s.index.Find(key, hash); c != nil && s.deadline(c, now) <= t.config.Deadline(now, d) {
 		return false
 	}
 	s.put(key, entry[V]{v, hash}, now, d, false)
 	return true
+}
+
+// Update is Set with the value that f returns, given the old one and whether key is
+// there. Nothing happens to key in between, not even its expiry.
+//
+// f runs under a lock that other keys share, so it must be brief and must not use t. If
+// it panics, key stays as it was. Update panics if f is nil.
+func (t *Timeouts[K, V]) Update(key K, d time.Duration, f func(old V, present bool) V) V {
+	if f == nil {
+		panic("tock: nil function")
+	}
+	now := t.config.Now(timeoutsName)
+	s, hash := t.lock(key)
+	defer s.Unlock()
+	var old V
+	c := s.index.Find(key, hash)
+	if c != nil {
+		old = s.Value(idOf(c)).value
+	}
+	v := f(old, c != nil)
+	s.put(key, entry[V]{v, hash}, now, d, false)
+	return v
 }
 
 // Repeat makes key expire with v every period, and stay, until it is deleted or
@@ -96,41 +158,55 @@ func (t *Timeouts[K, V]) Repeat(key K, v V, period time.Duration) {
 // A repeating key keeps its period, in phase with the new time.
 func (t *Timeouts[K, V]) Reset(key K, d time.Duration) bool {
 	now := t.config.Now(timeoutsName)
-	s, hash := t.lock(key)
-	id, ok := s.find(key, hash)
-	if ok {
-		s.reset(id, now, d)
+	s, c := t.lockIfPresent(key)
+	if c == nil {
+		return false
 	}
+	s.reset(c, now, d)
 	s.Unlock()
-	return ok
+	return true
 }
 
 // Get returns the value of key, and whether key is there.
-func (t *Timeouts[K, V]) Get(key K) (V, bool) {
-	s, hash := t.lock(key)
-	defer s.Unlock()
-	if id, ok := s.find(key, hash); ok {
-		return s.Items.Value(id).value, true
+func (t *Timeouts[K, V]) Get(key K) (v V, ok bool) {
+	s, c := t.lockIfPresent(key)
+	if c == nil {
+		return v, false
 	}
-	var zero V
-	return zero, false
+	defer s.Unlock()
+	return s.Value(idOf(c)).value, true
+}
+
+// Remaining returns the time until key next expires, and whether key is there. It is
+// zero for a key that is due and waits for a worker.
+func (t *Timeouts[K, V]) Remaining(key K) (time.Duration, bool) {
+	s, c := t.lockIfPresent(key)
+	if c == nil {
+		return 0, false
+	}
+	defer s.Unlock()
+	now := t.config.Now(timeoutsName)
+	return time.Duration(max(s.deadline(c, now)-now, 0)), true
 }
 
 // Delete removes key, and returns its value and whether it was there. If it was,
 // no further callback starts for it. Delete does not wait for the callback of a
 // repeating key that has already been started.
-func (t *Timeouts[K, V]) Delete(key K) (V, bool) {
+func (t *Timeouts[K, V]) Delete(key K) (v V, ok bool) {
 	t.config.CheckBubble(timeoutsName)
-	s, hash := t.lock(key)
-	defer s.Unlock()
-	if id, ok := s.find(key, hash); ok {
-		s.Stopped++
-		_, v := s.delete(id)
-		return v, true
+	s, c := t.lockIfPresent(key)
+	if c == nil {
+		return v, false
 	}
-	var zero V
-	return zero, false
+	defer s.Unlock()
+	_, v = s.stop(idOf(c))
+	return v, true
 }
+
+// All yields the keys, in no order, each with its value. It removes nothing. The loop
+// may use t. A key that is there throughout is yielded once; one that is added, deleted
+// or expires meanwhile may or may not be.
+func (t *Timeouts[K, V]) All() iter.Seq2[K, V] { return t.visit((*keyShard[K, V]).get) }
 
 // Drain deletes the keys one by one, in no order, and yields each with its value.
 // Those not reached when the loop breaks stay as they are. The loop may use t;
@@ -138,9 +214,24 @@ func (t *Timeouts[K, V]) Delete(key K) (V, bool) {
 func (t *Timeouts[K, V]) Drain() iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
 		t.config.CheckBubble(timeoutsName)
-		for i := range t.shards {
-			for k, v := range t.shards[i].drain {
-				if !yield(k, v) {
+		t.visit((*keyShard[K, V]).stop)(yield)
+	}
+}
+
+// visit yields what read returns for each key. It holds no lock across yield.
+func (t *Timeouts[K, V]) visit(read func(*keyShard[K, V], engine.ID) (K, V)) iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		for s := range t.eachShard {
+			// Going down ends even if the loop adds a key for each that it is given.
+			for id, ok := engine.MaxID, true; ok; {
+				var key K
+				var v V
+				s.Lock()
+				if id, ok = s.LiveBelow(id); ok {
+					key, v = read(s, id)
+				}
+				s.Unlock()
+				if ok && !yield(key, v) {
 					return
 				}
 			}
@@ -151,10 +242,9 @@ func (t *Timeouts[K, V]) Drain() iter.Seq2[K, V] {
 // Len returns the number of keys.
 func (t *Timeouts[K, V]) Len() int {
 	n := 0
-	for i := range t.shards {
-		s := &t.shards[i]
+	for s := range t.eachShard {
 		s.Lock()
-		n += s.Items.Len()
+		n += s.Len()
 		s.Unlock()
 	}
 	return n
@@ -163,8 +253,10 @@ func (t *Timeouts[K, V]) Len() int {
 // Stats returns the present figures.
 func (t *Timeouts[K, V]) Stats() Stats {
 	var st Stats
-	for i := range t.shards {
-		addShard(&st, &t.shards[i].Shard)
+	for s := range t.eachShard {
+		s.Lock()
+		st.add(s.Len(), s.stopped, &s.Lateness)
+		s.Unlock()
 	}
 	return st
 }

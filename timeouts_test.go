@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"slices"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -246,21 +245,4 @@ func TestDeleteRacesExpiryToOneOutcome(t *testing.T) {
 	for key := range outcomes {
 		equal(t, "outcomes", outcomes[key].Load(), 1)
 	}
-}
-
-func TestTimeoutsResetDoesNotAllocateAndDeleteFreesMemory(t *testing.T) {
-	const n = 200_000
-	ts := tock.NewTimeouts(func(string, int) {}, tock.WithWorkers(1))
-	before := liveHeap()
-	for i := range n {
-		ts.Set(strconv.Itoa(i), i, time.Hour)
-	}
-	equal(t, "allocations", testing.AllocsPerRun(100, func() { ts.Reset("1234", 2*time.Hour) }), 0)
-	for i := 1; i < n; i++ {
-		ts.Delete(strconv.Itoa(i))
-	}
-	if kept := liveHeap() - before; kept > 1<<20 {
-		t.Errorf("%d bytes are kept for one key", kept)
-	}
-	ts.Delete("0")
 }

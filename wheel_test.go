@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"runtime"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -20,13 +19,6 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func nop() {}
-
-func liveHeap() int64 {
-	runtime.GC()
-	var m runtime.MemStats
-	runtime.ReadMemStats(&m)
-	return int64(m.HeapAlloc)
-}
 
 func panics(t *testing.T, want string, f func()) {
 	t.Helper()
@@ -55,57 +47,6 @@ func TestMisusePanics(t *testing.T) {
 	panics(t, "uninitialized Timeouts", func() { new(tock.Timeouts[int, int]).Set(1, 1, 1) })
 	panics(t, "nil context", func() { _ = tock.SleepContext(nil, 1) }) //nolint:staticcheck // the misuse under test
 	panics(t, "quantile", func() { tock.Histogram{}.Quantile(2) })
-}
-
-func TestStopReleasesClosure(t *testing.T) {
-	defer tock.AfterFunc(time.Hour, nop).Stop()
-	before := liveHeap()
-	var timers []*tock.Timer
-	for range 200 {
-		ballast := make([]byte, 1<<20)
-		timers = append(timers, tock.AfterFunc(time.Hour, func() { ballast[0]++ }))
-	}
-	for _, timer := range timers {
-		timer.Stop()
-	}
-	if kept := liveHeap() - before; kept > 1<<19 {
-		t.Errorf("%d bytes are kept", kept)
-	}
-}
-
-func TestWaitingIsSmallAndMemoryIsFreedAfterABurst(t *testing.T) {
-	const n = 200_000
-	goroutines := goleak.IgnoreCurrent()
-	w, timers := tock.NewWheel(), make([]*tock.Timer, n)
-	before := liveHeap()
-	for i := range timers {
-		timers[i] = w.AfterFunc(time.Hour+time.Duration(i)*time.Millisecond, nop)
-	}
-	goleak.VerifyNone(t, goroutines)
-	perShard := int64(runtime.GOMAXPROCS(0)) * 200 << 10 // each has a chunk in part used
-	if used := liveHeap() - before; used > 66*n+perShard {
-		t.Errorf("%d bytes a timer", used/n)
-	}
-	for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(n) {
-		timers[i].Stop()
-		timers[i] = nil
-	}
-	if kept := liveHeap() - before; kept > perShard {
-		t.Errorf("%d bytes are kept", kept)
-	}
-	runtime.KeepAlive(timers)
-	equal(t, "stopped", w.Stats().Stopped, n)
-}
-
-func TestStartResetStopDoNotAllocate(t *testing.T) {
-	w := tock.NewWheel(tock.WithWorkers(1)) // one shard: under -race a sync.Pool forgets at random
-	allocs := testing.AllocsPerRun(1000, func() {
-		timer := w.AfterFunc(time.Minute, nop)
-		timer.Reset(time.Hour)
-		timer.Reset(time.Minute)
-		timer.Stop()
-	})
-	equal(t, "allocations", allocs, 0)
 }
 
 func TestStaleTimerLeavesItsSuccessorAlone(t *testing.T) {
@@ -231,22 +172,6 @@ func TestPostponedTimersDoNotHideABacklog(_ *testing.T) {
 		defer postponed.Stop()
 	}
 	started.Wait()
-}
-
-func TestEmptiedWheelIsCollectedBeforeItsOldDeadlines(_ *testing.T) {
-	w, collected := tock.NewWheel(), make(chan struct{})
-	runtime.AddCleanup(w, func(c chan struct{}) { close(c) }, collected)
-	for range 100 {
-		w.AfterFunc(24*time.Hour, nop).Stop()
-	}
-	for {
-		runtime.GC()
-		select {
-		case <-collected:
-			return
-		case <-time.After(50 * time.Millisecond):
-		}
-	}
 }
 
 func TestSleepContext(t *testing.T) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/tocklib/tock/internal/wheel"
+	"github.com/tocklib/tock/internal/engine"
 )
 
 // activeState is what a group holds only while it has work.
@@ -16,7 +16,7 @@ type activeState struct {
 
 	// stillRunning has the tasks that were running when the queue was cleared,
 	// so that Abort can find them.
-	stillRunning map[wheel.Handle]*task
+	stillRunning map[engine.Handle]*task
 }
 
 // Wait returns when nothing is pending or running, and every error handler and
@@ -182,14 +182,14 @@ func (g *Group) drop(why error) {
 		g.reportLater(job.drop(why))
 	}
 	g.canceled += uint64(g.pending)
-	g.pending, g.tracked, g.jobs = 0, 0, wheel.Column[Job]{}
+	g.pending, g.tracked, g.jobs = 0, 0, engine.Column[Job]{}
 	g.queue.Clear()
 	g.settle()
 }
 
 func (g *Group) rememberRunning(t *task) {
 	if g.active.stillRunning == nil {
-		g.active.stillRunning = map[wheel.Handle]*task{}
+		g.active.stillRunning = map[engine.Handle]*task{}
 	}
 	g.active.stillRunning[t.item] = t
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/tocklib/tock/internal/clock"
 	"github.com/tocklib/tock/internal/engine"
-	"github.com/tocklib/tock/internal/wheel"
 )
 
 const defaultWorkers = 10_000
@@ -33,8 +32,8 @@ type Group struct {
 	//
 	// An item of the queue holds a plain task's function. Where that is nil, jobs
 	// has a user's Job, a *task or a *series under the item's ID.
-	queue engine.Queue
-	jobs  wheel.Column[Job]
+	queue engine.Queue[func()]
+	jobs  engine.Column[Job]
 
 	pending   int // tasks that wait for their time, their key or a worker, and series
 	held      int // pending tasks that are due and wait for their key
@@ -68,8 +67,9 @@ func New(ctx context.Context, opts ...Option) *Group {
 		require(opt != nil, "nil Option")
 		opt(&g.config)
 	}
-	g.wall = wallClock{now: time.Now, canJump: g.config.Clock == clock.Real}
+	g.wall = wallClock{now: time.Now, canJump: g.config.WallClockJumps}
 	g.queue.Init(&g.config.Config, g.fire)
+	g.queue.PrefetchValue = engine.PrefetchFunc
 	return g
 }
 
@@ -135,12 +135,12 @@ func (g *Group) addPlain(now, deadline int64, f func(), job Job) Task {
 }
 
 // fire starts what is due. It runs on a worker.
-func (g *Group) fire(id wheel.ID) {
+func (g *Group) fire(id engine.ID) {
 	g.checkParent()
 	if g.contextErr != nil {
 		return // the item has been dropped with the rest
 	}
-	if f := g.queue.Func(id); f != nil {
+	if f := g.queue.Value(id); f != nil {
 		g.queue.Remove(id)
 		g.runPlain(f)
 		return
@@ -155,7 +155,7 @@ func (g *Group) fire(id wheel.ID) {
 }
 
 // remove frees the item of a job or a function.
-func (g *Group) remove(id wheel.ID) {
+func (g *Group) remove(id engine.ID) {
 	if f := g.queue.Remove(id); f == nil {
 		g.jobs.Delete(id)
 	}

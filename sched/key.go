@@ -1,6 +1,6 @@
 package sched
 
-import "github.com/tocklib/tock/internal/wheel"
+import "github.com/tocklib/tock/internal/engine"
 
 // A keyState is what a Limiter knows of one key.
 //
@@ -130,10 +130,10 @@ func (k *keyState) unlist(t *task) (wasFirst bool) {
 }
 
 // startAt returns the time, no earlier than now, from which a task may start. That
-// is wheel.Never while only the end of a running task can allow it.
+// is engine.Never while only the end of a running task can allow it.
 func (k *keyState) startAt(now int64) int64 {
 	if k.limit.Running > 0 && k.running >= k.limit.Running {
-		return wheel.Never
+		return engine.Never
 	}
 	return max(now, k.holdUntil, k.bucket.nextStart(k.limit, now))
 }
@@ -144,7 +144,7 @@ func (k *keyState) fileFirst(g *Group, now int64) {
 	if first == nil || g.dropReason != nil { // In the second case all of held is being dropped.
 		return
 	}
-	if at := k.startAt(now); at == wheel.Never {
+	if at := k.startAt(now); at == engine.Never {
 		g.park(first, now)
 	} else {
 		g.file(first, now, g.round(now, at))

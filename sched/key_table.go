@@ -5,7 +5,7 @@ import (
 	"time"
 	"weak"
 
-	"github.com/tocklib/tock/internal/wheel"
+	"github.com/tocklib/tock/internal/engine"
 )
 
 const (
@@ -61,7 +61,7 @@ func (e *keyEntry[K]) forgetWhenIdle() {
 	switch at = max(at, now); {
 	case at == now:
 		e.forget()
-	case at|sweepMask == wheel.Never:
+	case at|sweepMask == engine.Never:
 	case e.sweepAt == 0 || at|sweepMask < e.sweepAt:
 		e.sweepAt = at | sweepMask
 		l.addToSweep(e, now)

@@ -4,14 +4,14 @@ import (
 	"context"
 	"time"
 
-	"github.com/tocklib/tock/internal/wheel"
+	"github.com/tocklib/tock/internal/engine"
 )
 
 // A Task refers to a task of a Group. It is a small value that may be copied,
 // dropped, or kept after the task has finished. The zero Task refers to none.
 type Task struct {
 	g       *Group
-	item    wheel.Handle
+	item    engine.Handle
 	refusal *error
 }
 
@@ -100,7 +100,7 @@ func (t Task) find() (state *task, pending bool) {
 	if !g.queue.Live(t.item) {
 		return g.active.stillRunning[t.item], false
 	}
-	if g.queue.Func(id) != nil {
+	if g.queue.Value(id) != nil {
 		return nil, true
 	}
 	state, _ = g.jobs.Get(id).(*task)

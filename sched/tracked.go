@@ -1,6 +1,6 @@
 package sched
 
-import "github.com/tocklib/tock/internal/wheel"
+import "github.com/tocklib/tock/internal/engine"
 
 // A tracked job is a task or series with state of its own, which must be told if
 // it is dropped. Its Execute is called with the lock held and its item live.
@@ -13,7 +13,7 @@ type tracked interface {
 
 // A wheelEntry is a tracked job's place in the group's queue.
 type wheelEntry struct {
-	item wheel.Handle
+	item engine.Handle
 	wall *wallDeadline // nil unless the deadline is by the wall clock
 }
 
@@ -36,7 +36,7 @@ func (g *Group) file(job tracked, now, deadline int64) {
 func (g *Group) park(job tracked, now int64) {
 	e := job.entry()
 	if !g.queue.Live(e.item) {
-		g.file(job, now, wheel.Never)
+		g.file(job, now, engine.Never)
 	}
 	g.queue.Park(e.item.ID())
 }

@@ -16,38 +16,45 @@ import (
 	"github.com/tocklib/tock/internal/clock"
 )
 
+// A Config is what an Alarm is made with.
+type Config struct {
+	Clock      clock.Clock
+	End        int64 // the last time that the clock shows
+	WakePoller bool  // use the timerfd, where there is one
+}
+
 // An Alarm calls a function on a new goroutine. Its owner serialises all calls.
 //
 // The function must call Set or Stop, which passes the timerfd on to the next
 // alarm. It must also expect to be called for a time that was since changed.
 type Alarm struct {
-	clock clock.Clock
-	ring  func()
-	timer *time.Timer // made on first use
-	nudge nudge
+	config Config
+	ring   func()
+	timer  *time.Timer // made on first use
+	wakeup pollerWakeup
 }
 
 // Init readies a stopped alarm.
-func (a *Alarm) Init(c clock.Clock, ring func()) { a.clock, a.ring = c, ring }
+func (a *Alarm) Init(config Config, ring func()) { a.config, a.ring = config, ring }
 
 // Set makes the alarm ring at the given time, and at no other.
 func (a *Alarm) Set(at int64) {
-	if a.clock == clock.Fake && at > clock.FakeEnd {
+	if at > a.config.End {
 		a.Stop() // the runtime would ring at the end instead, and again each time it was set
 		return
 	}
-	d := time.Duration(at - a.clock.Now())
+	d := time.Duration(at - a.config.Clock.Now())
 	if a.timer == nil {
 		a.timer = time.AfterFunc(d, a.ring)
 	} else {
 		a.timer.Reset(d)
 	}
-	if a.clock == clock.Real && d > 0 {
-		// The second reading puts the nudge after the runtime's own idea of the
+	if a.config.WakePoller && d > 0 {
+		// The second reading puts the wake-up after the runtime's own idea of the
 		// deadline. Were it before, the poller would sleep another millisecond.
-		a.nudge.set(clock.Add(a.clock.Now(), d))
+		a.wakeup.set(clock.Add(a.config.Clock.Now(), d))
 	} else {
-		a.nudge.cancel()
+		a.wakeup.cancel()
 	}
 }
 
@@ -55,6 +62,6 @@ func (a *Alarm) Set(at int64) {
 func (a *Alarm) Stop() {
 	if a.timer != nil {
 		a.timer.Stop()
-		a.nudge.cancel()
+		a.wakeup.cancel()
 	}
 }

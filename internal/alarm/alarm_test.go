@@ -1,6 +1,7 @@
 package alarm
 
 import (
+	"math"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -9,11 +10,16 @@ import (
 	"github.com/tocklib/tock/internal/clock"
 )
 
+var (
+	realTime = Config{Clock: clock.Real, End: math.MaxInt64, WakePoller: true}
+	fakeTime = Config{Clock: clock.Fake, End: clock.FakeEnd}
+)
+
 // sleep waits for a real alarm of its own, which must not ring early.
 func sleep(t *testing.T, d time.Duration) {
 	var a Alarm
 	rang := make(chan int64)
-	a.Init(clock.Real, func() { rang <- clock.Real.Now() })
+	a.Init(realTime, func() { rang <- clock.Real.Now() })
 	at := clock.Real.Now() + int64(d)
 	a.Set(at)
 	if early := at - <-rang; early > 0 {
@@ -38,7 +44,7 @@ func TestOnlyTheLastSettingRings(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var a Alarm
 		rang := make(chan time.Duration, 10)
-		a.Init(clock.Fake, func() { rang <- time.Duration(clock.Fake.Now()) })
+		a.Init(fakeTime, func() { rang <- time.Duration(clock.Fake.Now()) })
 		a.Stop()
 		for _, settings := range [][2]time.Duration{{time.Hour, time.Second}, {2 * time.Second, 2 * time.Hour}} {
 			a.Set(int64(settings[0]))

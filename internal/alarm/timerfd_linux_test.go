@@ -16,11 +16,11 @@ import (
 // wantTimerfd checks, to the hour, how long the kernel says the timerfd has left.
 func wantTimerfd(t *testing.T, want time.Duration) {
 	t.Helper()
-	if nudges.fd.file == nil {
+	if wakeups.fd.file == nil {
 		t.Fatal("there is no timerfd")
 	}
 	var spec unix.ItimerSpec
-	if err := unix.TimerfdGettime(nudges.fd.fd, &spec); err != nil {
+	if err := unix.TimerfdGettime(wakeups.fd.fd, &spec); err != nil {
 		t.Fatal(err)
 	}
 	if got := time.Duration(spec.Value.Nano()); got.Round(time.Hour) != want {
@@ -29,7 +29,7 @@ func wantTimerfd(t *testing.T, want time.Duration) {
 }
 
 func setIn(a *Alarm, d time.Duration) {
-	a.Init(clock.Real, func() {})
+	a.Init(realTime, func() {})
 	a.Set(clock.Add(clock.Real.Now(), d))
 }
 
@@ -46,7 +46,7 @@ func TestTimerfdFollowsTheEarliestRealAlarm(t *testing.T) {
 	wantTimerfd(t, 4*time.Hour)
 	synctest.Test(t, func(*testing.T) {
 		var fake Alarm
-		fake.Init(clock.Fake, func() {})
+		fake.Init(fakeTime, func() {})
 		fake.Set(int64(time.Hour))
 	})
 	wantTimerfd(t, 4*time.Hour)
@@ -57,9 +57,9 @@ func TestTimerfdFollowsTheEarliestRealAlarm(t *testing.T) {
 
 func TestAlarmRingsWithNoDescriptorAndGetsOneLater(t *testing.T) {
 	sleep(t, time.Millisecond) // the runtime's poller needs descriptors too
-	earlier := nudges.fd
-	nudges.fd = timerfd{}
-	defer func() { nudges.fd = earlier }()
+	earlier := wakeups.fd
+	wakeups.fd = timerfd{}
+	defer func() { wakeups.fd = earlier }()
 
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
@@ -74,11 +74,11 @@ func TestAlarmRingsWithNoDescriptorAndGetsOneLater(t *testing.T) {
 	if err := unix.Setrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
 		t.Fatal(err)
 	}
-	if nudges.fd.file != nil {
+	if wakeups.fd.file != nil {
 		t.Fatal("a timerfd was opened beyond the limit")
 	}
 
-	time.Sleep(time.Duration(nudges.fd.retryAt - clock.Real.Now()))
+	time.Sleep(time.Duration(wakeups.fd.retryAt - clock.Real.Now()))
 	var a Alarm
 	setIn(&a, time.Hour)
 	defer a.Stop()

@@ -78,6 +78,14 @@ func (c Clock) Now() int64 { return int64(time.Since(origins[c])) }
 // Of converts t to a time of c.
 func (c Clock) Of(t time.Time) int64 { return max(0, int64(t.Sub(origins[c]))) }
 
+// Until is [time.Until] for a caller that has just read now from c.
+func (c Clock) Until(t time.Time, now int64) time.Duration {
+	if c == Real && Monotonic(t) {
+		return time.Duration(c.Of(t) - now)
+	}
+	return time.Until(t) // the wall clock may have jumped since the origin
+}
+
 // Monotonic reports whether t has a monotonic reading, which Equal would ignore.
 func Monotonic(t time.Time) bool { return t != t.Round(0) }
 

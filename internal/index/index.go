@@ -1,94 +1,152 @@
-// Package index is a hash table from keys to numbers.
+// Package index is a hash table from keys to numbered deadlines.
 //
 // Unlike a map it takes a hash that its caller has already, finds a key with one
-// cache miss, deletes by number, and shrinks when it empties.
+// cache miss, deletes by number, and shrinks as it empties.
 package index
 
-import "math/bits"
+import "slices"
 
-const minCells = 8
-
-// A Table maps keys to numbers under MaxUint32, by linear probing. Its zero
+// A Table holds keys, each with a number under MaxUint32 and a deadline. Its zero
 // value is empty.
+//
+// It grows and shrinks by extendible hashing: the high bits of a hash pick a segment
+// from a directory. A segment that fills is split in two, and two that empty are
+// merged, so no call moves more than some 1,500 keys.
 type Table[K comparable] struct {
-	cells []cell[K] // a power of two of them, at most three quarters used
-	used  int
-	shift uint8 // a hash's high bits pick its cell, so resizing goes through memory in order
+	directory []*segment[K] // 1<<depth of them; a shallower segment stands in several places
+	depth     uint8
+	deepest   int // segments of that depth
 }
 
-type cell[K comparable] struct {
-	key    K
-	hash   uint32
-	number uint32 // plus one; zero in an empty cell
+// A Cell is a key's place in a Table. It is good until the next Insert or Delete.
+type Cell[K comparable] struct {
+	Key      K
+	Deadline int64
+	hash     uint32
+	number   uint32 // plus one; zero in an empty cell
 }
 
-func (t *Table[K]) home(hash uint32) int { return int(hash >> (t.shift % 32)) }
-func (t *Table[K]) after(i int) int      { return (i + 1) & (len(t.cells) - 1) }
+// Number returns the number that the key was inserted with.
+func (c *Cell[K]) Number() uint32 { return c.number - 1 }
 
-// Find returns the number of key.
-func (t *Table[K]) Find(key K, hash uint32) (uint32, bool) {
-	if t.used == 0 {
-		return 0, false
+// slot returns the place in the directory for a hash.
+func (t *Table[K]) slot(hash uint32) int { return int(uint64(hash) << (t.depth % 64) >> 32) }
+
+// Find returns the cell of key, or nil.
+func (t *Table[K]) Find(key K, hash uint32) *Cell[K] {
+	if t.directory == nil {
+		return nil
 	}
-	for i := t.home(hash); t.cells[i].number != 0; i = t.after(i) {
-		if c := &t.cells[i]; c.hash == hash && c.key == key {
-			return c.number - 1, true
+	s := t.directory[t.slot(hash)]
+	for i := s.first(hash); s.cells[i].number != 0; i = s.after(i) {
+		if c := &s.cells[i]; c.hash == hash && c.Key == key {
+			return c
 		}
 	}
-	return 0, false
+	return nil
+}
+
+// ByNumber returns the cell of a number that was inserted under hash.
+func (t *Table[K]) ByNumber(hash, number uint32) *Cell[K] {
+	s := t.directory[t.slot(hash)]
+	return &s.cells[s.locate(hash, number)]
 }
 
 // Insert adds a key and a number that are not in the table.
-func (t *Table[K]) Insert(key K, hash, number uint32) {
-	if t.used++; t.used > len(t.cells)/4*3 {
-		t.resize(max(minCells, 2*len(t.cells)))
+func (t *Table[K]) Insert(key K, hash, number uint32, deadline int64) {
+	if t.directory == nil {
+		t.directory, t.deepest = []*segment[K]{newSegment[K](minCells, 0)}, 1
 	}
-	t.place(cell[K]{key, hash, number + 1})
+	s := t.directory[t.slot(hash)]
+	for s.used >= len(s.cells)/4*3 {
+		if len(s.cells) < splitCells || s.depth == maxDepth {
+			s.resize(2 * len(s.cells))
+		} else {
+			t.split(s, hash)
+			s = t.directory[t.slot(hash)]
+		}
+	}
+	s.put(Cell[K]{key, deadline, hash, number + 1})
 }
-
-// Key returns the key of a number that was inserted under hash.
-func (t *Table[K]) Key(hash, number uint32) K { return t.cells[t.locate(hash, number)].key }
 
 // Delete removes a number that was inserted under hash, and returns its key.
 func (t *Table[K]) Delete(hash, number uint32) K {
-	gap := t.locate(hash, number)
-	key := t.cells[gap].key
-	// Close the gap with each later cell whose search passes through it.
-	mask := len(t.cells) - 1
-	for i := t.after(gap); t.cells[i].number != 0; i = t.after(i) {
-		if (i-t.home(t.cells[i].hash))&mask >= (i-gap)&mask {
-			t.cells[gap], gap = t.cells[i], i
-		}
+	s := t.directory[t.slot(hash)]
+	key := s.remove(s.locate(hash, number))
+	for s.used < splitCells/8 && t.merge(s, hash) {
 	}
-	t.cells[gap] = cell[K]{}
-	if t.used--; t.used < len(t.cells)/16 {
-		t.resize(max(minCells, len(t.cells)/4))
+	if s.used < len(s.cells)/16 && len(s.cells) > minCells {
+		s.resize(max(minCells, len(s.cells)/4))
 	}
 	return key
 }
 
-func (t *Table[K]) locate(hash, number uint32) int {
-	i := t.home(hash)
-	for t.cells[i].number != number+1 {
-		i = t.after(i)
-	}
-	return i
+// span returns the places in the directory of the segment of a depth that hash is in.
+func (t *Table[K]) span(hash uint32, depth uint8) []*segment[K] {
+	n := 1 << (t.depth - depth)
+	return t.directory[t.slot(hash)&^(n-1):][:n]
 }
 
-func (t *Table[K]) place(c cell[K]) {
-	i := t.home(c.hash)
-	for t.cells[i].number != 0 {
-		i = t.after(i)
+// split replaces s, the segment of hash, with two.
+func (t *Table[K]) split(s *segment[K], hash uint32) {
+	if s.depth == t.depth {
+		doubled := make([]*segment[K], 2*len(t.directory))
+		for i := range doubled {
+			doubled[i] = t.directory[i/2]
+		}
+		t.directory, t.depth, t.deepest = doubled, t.depth+1, 0
 	}
-	t.cells[i] = c
-}
-
-func (t *Table[K]) resize(n int) {
-	old := t.cells
-	t.cells, t.shift = make([]cell[K], n), uint8(32-bits.TrailingZeros(uint(n)))
-	for _, c := range old {
+	halves := [2]*segment[K]{newSegment[K](len(s.cells), s.depth+1), newSegment[K](len(s.cells), s.depth+1)}
+	for _, c := range s.cells {
 		if c.number != 0 {
-			t.place(c)
+			halves[c.hash>>(31-s.depth)&1].put(c)
 		}
 	}
+	span := t.span(hash, s.depth)
+	for i := range span {
+		span[i] = halves[2*i/len(span)]
+	}
+	if s.depth+1 == t.depth {
+		t.deepest += 2
+	}
+}
+
+// merge moves into s, the segment of hash, the keys of its other half, if that has
+// not been split and both are nearly empty. It reports whether it did.
+func (t *Table[K]) merge(s *segment[K], hash uint32) bool {
+	if s.depth == 0 {
+		return false
+	}
+	other := t.directory[t.slot(hash^1<<(32-s.depth))]
+	if other.depth != s.depth || s.used+other.used > splitCells/4 {
+		return false
+	}
+	for s.used+other.used > len(s.cells)/2 {
+		s.resize(2 * len(s.cells))
+	}
+	s.putAll(other.cells)
+	s.depth--
+	span := t.span(hash, s.depth)
+	for i := range span {
+		span[i] = s
+	}
+	if other.depth == t.depth {
+		t.deepest -= 2
+	}
+	if t.deepest == 0 {
+		t.halveDirectory()
+	}
+	return true
+}
+
+func (t *Table[K]) halveDirectory() {
+	n := len(t.directory) / 2
+	t.depth--
+	for i := range n {
+		t.directory[i] = t.directory[2*i]
+		if t.directory[i].depth == t.depth {
+			t.deepest++
+		}
+	}
+	t.directory = slices.Clone(t.directory[:n])
 }

@@ -1,15 +1,30 @@
 package wheel
 
+const (
+	// batch is the most pages that Advance moves for each of its two jobs: about
+	// 4,000 entries, or some tens of microseconds.
+	batch = 320
+
+	// rest is the pause between batches that cascade ahead of time. It is the width
+	// of a slot on level 4, so that a busy wheel needs no wake-up for them.
+	rest = 1 << 19
+)
+
 // Next returns a time before which Advance has nothing to do.
-func (ls *levels) Next() int64 { return ls.next }
+func (w *Wheel[E]) Next() int64 { return min(w.next, max(w.prepareAt, w.restUntil)) }
 
-// NextPrepare returns a time before which Prepare has nothing to do.
-func (ls *levels) NextPrepare() int64 { return ls.prepareAt }
+// Advance makes ready what is due by now, and cascades crowded slots that nearly
+// are. It does a bounded amount of work. If more is due, Next is no later than now.
+func (w *Wheel[E]) Advance(now int64) {
+	w.expire(now, batch)
+	if max(w.prepareAt, w.restUntil) <= now {
+		w.prepare(batch)
+		w.restUntil = now | (rest - 1) + 1
+	}
+}
 
-// Advance makes ready what is due by now. It stops once it has moved budget
-// pages, and Next is then still no later than now.
-func (w *Wheel[T]) Advance(now int64, budget int) {
-	w.flush()
+// expire makes ready what is due by now, until it has moved budget pages.
+func (w *Wheel[E]) expire(now int64, budget int) {
 	for {
 		n, s, mixed := w.earliest()
 		if s == nil || w.next > now {
@@ -24,18 +39,17 @@ func (w *Wheel[T]) Advance(now int64, budget int) {
 			if mixed {
 				w.cascade(n, s)
 			} else {
-				w.release(s)
+				w.makeReady(s)
 			}
 		}
 	}
 }
 
-// Prepare cascades at most budget pages of crowded slots that are nearly due,
-// as of the last Advance. It is never needed for correctness.
-func (w *Wheel[T]) Prepare(budget int) {
-	w.flush()
+// prepare cascades at most budget pages of crowded slots that are nearly due. It is
+// never needed for correctness.
+func (w *Wheel[E]) prepare(budget int) {
 	for {
-		n, s := w.mostPressing()
+		n, s := w.nextCrowded()
 		if s == nil || budget <= 0 {
 			return
 		}
@@ -45,33 +59,34 @@ func (w *Wheel[T]) Prepare(budget int) {
 	}
 }
 
-// release moves the first page of s to the ready list.
-func (ls *levels) release(s *slot) {
+// makeReady moves the first page of s to the ready list.
+func (w *Wheel[E]) makeReady(s *slot) {
 	n := s.first
-	p := ls.pages.at(n)
-	ls.detach(n, p)
-	ls.pages.link(&ls.ready, readyList, n, p)
+	p := w.pages.at(n)
+	w.detach(n, p)
+	w.pages.linkBack(&w.ready, readyList, n, p)
 }
 
 // cascade moves the last page of s, a slot of level n, one level down.
-func (w *Wheel[T]) cascade(n int, s *slot) {
-	lap := s.earliest >> shift(n)
-	last := s.last
-	p := *w.pages.at(last)
-	w.detach(last, &p)
-	w.pages.free(last)
+func (w *Wheel[E]) cascade(n int, s *slot) {
+	lap, last := s.earliest>>shift(n), s.last
+	p := w.pages.at(last)
+	entries := p.appendLive(w.entries[:0])
+	w.owner.Deadlines(last, entries, w.deadlines[:len(entries)])
+	w.detach(last, p)
+	clear(p.entries[:])
+	w.pages.Free(uint32(last))
 
-	w.fetch(&p)
-	for i := pageLen - 1; i >= 0; i-- {
-		if p.live>>i&1 == 0 {
-			continue
-		}
-		id := p.ids[i]
-		if node := w.nodes.at(uint32(id)); node.deadline>>shift(n) == lap {
-			l, name := w.admit(n-1, node.deadline)
-			node.place = w.pages.pushFront(l, name, id)
-		} else { // postponed out of this slot
-			node.place = w.file(id, node.deadline)
+	for i := len(entries) - 1; i >= 0; i-- {
+		switch e, deadline := entries[i], w.deadlines[i]; {
+		case deadline == Gone:
+			w.len--
+		case deadline>>shift(n) == lap:
+			l, name := w.slotFor(n-1, deadline)
+			w.owner.Moved(e, w.pages.pushFront(l, name, e))
+		default: // postponed out of this slot
+			w.owner.Moved(e, w.file(e, deadline))
 		}
 	}
+	clear(entries)
 }

@@ -1,8 +1,8 @@
 // Package wheel is a hierarchical timing wheel over integers. It has no clock,
 // lock or goroutine: its owner says what time it is, and serialises all calls.
 //
-// Most timers are stopped or postponed long before they are due, so adding,
-// removing and postponing take constant time and sorting is put off. A node is
+// Most timers are stopped or postponed long before they are due, so adding
+// and removing take constant time and sorting is put off. An entry is
 // filed in a slot that is wider the further away its deadline is, and cascades
 // to narrower slots as the deadline nears. With nanoseconds for integers:
 //
@@ -29,18 +29,19 @@
 // equal deadlines never cascades. Deadlines rounded to the default tick stop at
 // level 4.
 //
-// A slot is a list of pages of node numbers, not a list of nodes. Walking a
-// linked list waits for one cache miss after another; a page lets the processor
-// fetch thirteen nodes at once, and costs 5 bytes a node where two links cost 8.
-// The price is that a page with one survivor is still 64 bytes.
+// A slot is a list of pages of entries, and an entry is only a pointer or a number.
+// Walking a linked list waits for one cache miss after another; a page lets the
+// processor fetch what thirteen entries refer to at once, and is smaller than
+// their links would be. The price is that one survivor keeps a whole page.
 //
-// Postponing only stores the later deadline. So the deadline that a node is
-// filed under, its key, may be earlier than the deadline it has.
+// The wheel does not keep an entry's deadline, but asks its [Owner] when it needs
+// it. So the owner may postpone an entry without telling the wheel, and the
+// deadline that an entry is filed under, its key, may be earlier than the one it has.
 //
-// Nodes that were not postponed come out in order of deadline, and those with
+// Entries that were not postponed come out in order of deadline, and those with
 // equal deadlines in the order they went in. That rests on one invariant: of
-// two nodes with equal keys, the older is on a higher level, or nearer the front
-// of the same slot. New nodes go to the back of the lowest level that reaches
-// them, and a cascade moves nodes from the back of a slot to the front of the
+// two entries with equal keys, the older is on a higher level, or nearer the front
+// of the same slot. New entries go to the back of the lowest level that reaches
+// them, and a cascade moves entries from the back of a slot to the front of the
 // slots one level down.
 package wheel

@@ -3,22 +3,28 @@ package wheel
 import (
 	"math"
 	"math/bits"
+
+	"github.com/tocklib/tock/internal/slab"
 )
 
-const pageLen = 13
+// PageLen is the most entries in a page. A page of numbers is one cache line.
+const PageLen = 13
 
-// A page is a stretch of a list, and exactly one cache line. Removing a node
-// leaves a gap; a page that is all gaps is freed.
-type page struct {
-	next, prev uint32 // meaningless at the ends of the list
-	live       uint16 // a bit for each element of ids
+// A Page is the number of a page.
+type Page uint32
+
+// A page is a stretch of a list. Removing an entry leaves a gap, which holds the
+// zero value. A page that is all gaps is freed.
+type page[E comparable] struct {
+	next, prev Page   // meaningless at the ends of the list
+	live       uint16 // a bit for each element of entries
 	list       listID
-	ids        [pageLen]ID
+	entries    [PageLen]E
 }
 
-// A list is a double-ended queue of nodes. Its zero value is empty.
+// A list is a double-ended queue of entries. Its zero value is empty.
 type list struct {
-	first, last uint32
+	first, last Page
 	pages       uint32
 }
 
@@ -27,67 +33,58 @@ type listID uint16
 
 const readyList listID = math.MaxUint16
 
-// A place is where a node stands in a list: a page, and a position in it.
-type place uint32
+// A Place is where an entry stands in a wheel: a page, and a position in it.
+type Place uint32
 
-const nowhere place = math.MaxUint32
+// Nowhere is the Place of no entry.
+const Nowhere Place = math.MaxUint32
 
-// maxLen is the most entries in a slab: a place has 28 bits for its page.
-const maxLen = 1 << 28
+func placeAt(n Page, i int) Place { return Place(n<<4) | Place(i) }
+func (p Place) position() int     { return int(p & 15) }
 
-func placeAt(page uint32, i int) place { return place(page<<4) | place(i) }
-func (p place) page() uint32           { return uint32(p >> 4) }
-func (p place) bit() uint16            { return 1 << (p & 15) }
+// Page returns the page that p is in.
+func (p Place) Page() Page { return Page(p >> 4) }
 
 // pager keeps the pages of many lists.
-type pager struct{ slab[page] }
+type pager[E comparable] struct{ slab.Slab[page[E]] }
 
-func (ps *pager) pushBack(l *list, name listID, id ID) place {
+func (ps *pager[E]) at(n Page) *page[E] { return ps.At(uint32(n)) }
+
+func (ps *pager[E]) pushBack(l *list, name listID, e E) Place {
 	if l.pages > 0 {
 		p := ps.at(l.last)
-		if i := bits.Len16(p.live); i < pageLen {
-			p.ids[i] = id
+		if i := bits.Len16(p.live); i < PageLen {
+			p.entries[i] = e
 			p.live |= 1 << i
 			return placeAt(l.last, i)
 		}
 	}
-	n, p := ps.alloc()
-	p.ids[0], p.live = id, 1
-	ps.link(l, name, n, p)
-	return placeAt(n, 0)
+	n, p := ps.Alloc()
+	p.entries[0], p.live = e, 1
+	ps.linkBack(l, name, Page(n), p)
+	return placeAt(Page(n), 0)
 }
 
-func (ps *pager) pushFront(l *list, name listID, id ID) place {
+func (ps *pager[E]) pushFront(l *list, name listID, e E) Place {
 	if l.pages > 0 {
 		p := ps.at(l.first)
 		if i := bits.TrailingZeros16(p.live) - 1; i >= 0 {
-			p.ids[i] = id
+			p.entries[i] = e
 			p.live |= 1 << i
 			return placeAt(l.first, i)
 		}
 	}
-	const i = pageLen - 1
-	n, p := ps.alloc()
-	p.ids[i], p.live = id, 1<<i
-	if p.list, p.next = name, l.first; l.pages == 0 {
-		l.last = n
-	} else {
-		ps.at(l.first).prev = n
-	}
-	l.first = n
-	l.pages++
-	return placeAt(n, i)
+	const i = PageLen - 1
+	n, p := ps.Alloc()
+	p.entries[i], p.live = e, 1<<i
+	ps.linkFront(l, name, Page(n), p)
+	return placeAt(Page(n), i)
 }
 
-// front returns the first node of a list that is not empty.
-func (ps *pager) front(l *list) ID {
-	p := ps.at(l.first)
-	return p.ids[bits.TrailingZeros16(p.live)]
-}
-
-// link makes p, which is page n, the last of l.
-func (ps *pager) link(l *list, name listID, n uint32, p *page) {
-	if p.list, p.prev = name, l.last; l.pages == 0 {
+// linkBack makes p, which is page n, the last of l.
+func (ps *pager[E]) linkBack(l *list, name listID, n Page, p *page[E]) {
+	p.list, p.prev = name, l.last
+	if l.pages == 0 {
 		l.first = n
 	} else {
 		ps.at(l.last).next = n
@@ -96,9 +93,22 @@ func (ps *pager) link(l *list, name listID, n uint32, p *page) {
 	l.pages++
 }
 
+// linkFront makes p, which is page n, the first of l.
+func (ps *pager[E]) linkFront(l *list, name listID, n Page, p *page[E]) {
+	p.list, p.next = name, l.first
+	if l.pages == 0 {
+		l.last = n
+	} else {
+		ps.at(l.first).prev = n
+	}
+	l.first = n
+	l.pages++
+}
+
 // unlink takes p, which is page n, out of l.
-func (ps *pager) unlink(l *list, n uint32, p *page) {
-	switch l.pages--; n {
+func (ps *pager[E]) unlink(l *list, n Page, p *page[E]) {
+	l.pages--
+	switch n {
 	case l.first:
 		l.first = p.next
 	case l.last:
@@ -107,4 +117,12 @@ func (ps *pager) unlink(l *list, n uint32, p *page) {
 		ps.at(p.prev).next = p.next
 		ps.at(p.next).prev = p.prev
 	}
+}
+
+// appendLive appends the entries of p to dst, in order.
+func (p *page[E]) appendLive(dst []E) []E {
+	for live := p.live; live != 0; live &= live - 1 {
+		dst = append(dst, p.entries[bits.TrailingZeros16(live)])
+	}
+	return dst
 }

@@ -1,135 +1,137 @@
 package wheel
 
-import "math"
+import (
+	"math"
+	"math/bits"
+)
 
-// Never is a deadline that does not come.
-const Never = math.MaxInt64
+const (
+	// Never is a deadline that does not come.
+	Never = math.MaxInt64
 
-type node[T any] struct {
-	deadline int64
-	place    place
-	tag      uint32 // zero while free
-	value    T
+	// Gone is the deadline of an entry that its owner no longer knows.
+	Gone = -1
+)
+
+// An Owner knows what the entries of a wheel refer to. It is asked about a page of
+// them at a time, so that the cache misses overlap. It must not call the wheel.
+type Owner[E comparable] interface {
+	// Deadlines gives the deadline of each of the entries, which are in page n.
+	Deadlines(n Page, entries []E, deadlines []int64)
+	// Moved tells of an entry's new place.
+	Moved(e E, to Place)
+	// Prefetch loads into the cache what the entries refer to. They are about to
+	// come out.
+	Prefetch(entries []E)
 }
 
-// A Wheel holds values until their deadlines. Times are not negative, and a
+// A Wheel holds entries until their deadlines. Times are not negative, and a
 // deadline in the past counts as the present. Call Init before anything else.
-//
-// A node is live from Add until Remove. It is filed from Add, Move or Postpone
-// until Pop returns it or Park sets it aside.
-type Wheel[T any] struct {
-	// Touch, if set, reads a word of what a value points at. It is called for
-	// several nodes at a time, shortly before Pop returns them.
-	Touch func(T) uintptr
+type Wheel[E comparable] struct {
+	cursor    int64 // no later than the present, nor than any key in a slot
+	next      int64 // no later than any key in a slot
+	prepareAt int64 // no later than a crowded slot may cascade, or than the cursor
+	restUntil int64 // before which nothing cascades ahead of time
+	len       int
+	inUse     uint // a bit for each level with an occupied slot
+	ready     list // entries whose keys have passed, in order
+	pages     pager[E]
+	levels    [levelCount]*level // made on first use
+	owner     Owner[E]
 
-	serial uint32 // counted here, not in the nodes, so as to outlive their chunks
-	nodes  slab[node[T]]
-	levels
-	inbox inbox
+	// The arguments of calls to the owner are kept here, so as not to be allocated.
+	entries   [PageLen]E
+	deadlines [PageLen]int64
 
-	fetched int64 // keeps the compiler from dropping the loads of fetch
+	prefetched uint16 // keeps the compiler from dropping the loads of RemoveEach
 }
 
-// Init readies a new wheel, or removes every node of a used one in constant time.
-func (w *Wheel[T]) Init() {
-	w.nodes, w.inbox.len = slab[node[T]]{}, 0
-	w.levels = levels{cursor: w.cursor, next: Never, prepareAt: Never}
+// Init readies a new wheel, or removes every entry of a used one in constant time.
+func (w *Wheel[E]) Init(owner Owner[E]) {
+	*w = Wheel[E]{owner: owner, cursor: w.cursor, next: Never, prepareAt: Never}
 }
 
-// Len returns the number of live nodes.
-func (w *Wheel[T]) Len() int { return w.nodes.len }
+// Len returns the number of entries.
+func (w *Wheel[E]) Len() int { return w.len }
 
-// Add files a new node. If dated, its handle is as from Redate.
-func (w *Wheel[T]) Add(now, deadline int64, v T, dated bool) Handle {
+// Add files an entry behind all others with its deadline.
+func (w *Wheel[E]) Add(now, deadline int64, e E) Place {
+	w.len++
 	w.catchUp(now)
-	i, n := w.nodes.alloc()
-	h := Handle{ID(i), w.newTag(deadline, dated)}
-	n.deadline, n.place, n.tag, n.value = deadline, nowhere, h.tag, v
-	if deadline > w.cursor && w.inbox.len < inboxLen {
-		w.post(entry{deadline, h.id, true})
-	} else {
-		w.flush()
-		n.deadline = max(deadline, w.cursor)
-		n.place = w.file(h.id, n.deadline)
+	return w.file(e, max(deadline, w.cursor))
+}
+
+// Remove takes out the entry at a place.
+func (w *Wheel[E]) Remove(at Place) { w.remove(at.Page(), w.pages.at(at.Page()), at.position()) }
+
+// RemoveEach takes out entries that are not the zero value, given only the page of
+// each. It reads all the pages first, so that the cache misses overlap.
+func (w *Wheel[E]) RemoveEach(entries []E, pages []Page) {
+	var zero E
+	var sum uint16
+	for _, n := range pages {
+		p := w.pages.at(n)
+		sum += p.live
+		if p.entries[PageLen-1] == zero {
+			sum++
+		}
 	}
-	return h
-}
-
-// LiveBelow returns the live node with the highest ID under the given one.
-func (w *Wheel[T]) LiveBelow(id ID) (ID, bool) {
-	i, ok := w.nodes.takenBelow(uint32(id))
-	return ID(i), ok
-}
-
-// Filed reports whether a live node is filed.
-func (w *Wheel[T]) Filed(id ID) bool {
-	w.flush()
-	return w.nodes.at(uint32(id)).place != nowhere
-}
-
-// Deadline returns the deadline of a live node.
-func (w *Wheel[T]) Deadline(id ID) int64 {
-	w.flush()
-	return w.nodes.at(uint32(id)).deadline
-}
-
-// Value points at the value of a live node, until the next Add or Remove.
-func (w *Wheel[T]) Value(id ID) *T { return &w.nodes.at(uint32(id)).value }
-
-// Remove frees a live node and returns its value.
-func (w *Wheel[T]) Remove(id ID) T {
-	n := w.nodes.at(uint32(id))
-	v := n.value
-	if n.place != nowhere || w.inbox.len > 0 {
-		w.Park(id)
-	}
-	*n = node[T]{}
-	w.nodes.free(uint32(id))
-	return v
-}
-
-// Cancel frees the node of h, and reports whether that was live.
-func (w *Wheel[T]) Cancel(h Handle) bool {
-	n := w.nodes.find(uint32(h.id))
-	if !n.is(h) {
-		return false
-	}
-	if !w.recall(h.id) {
-		w.Park(h.id)
-	}
-	*n = node[T]{}
-	w.nodes.free(uint32(h.id))
-	return true
-}
-
-// Park keeps a live node from coming due, until it is moved or postponed.
-func (w *Wheel[T]) Park(id ID) {
-	w.flush()
-	if n := w.nodes.at(uint32(id)); n.place != nowhere {
-		w.unfile(n.place)
-		n.place = nowhere
+	w.prefetched = sum
+	for k, n := range pages {
+		p, i := w.pages.at(n), 0
+		for p.entries[i] != entries[k] {
+			i++
+		}
+		w.remove(n, p, i)
 	}
 }
 
-// Move files a live node under a new deadline, as if it had just been added.
-func (w *Wheel[T]) Move(id ID, now, deadline int64) {
-	w.Park(id)
-	w.catchUp(now)
-	n := w.nodes.at(uint32(id))
-	n.deadline = max(deadline, w.cursor)
-	n.place = w.file(id, n.deadline)
+// remove takes out entry i of p, which is page n.
+func (w *Wheel[E]) remove(n Page, p *page[E], i int) {
+	var zero E
+	w.len--
+	p.entries[i] = zero
+	p.live &^= 1 << i
+	if p.live == 0 {
+		w.detach(n, p)
+		w.pages.Free(uint32(n))
+	}
 }
 
-// Postpone is a Move that is quicker if the deadline is later than the node's own,
-// but does not keep its order: if the owner falls behind, the node may come out
-// before others that are more overdue.
-func (w *Wheel[T]) Postpone(id ID, now, deadline int64) {
-	if deadline <= max(now, w.cursor) {
-		w.Move(id, now, deadline)
-		return
+// Ready reports whether Pop has an entry.
+func (w *Wheel[E]) Ready() bool { return w.ready.pages > 0 }
+
+// ReadySince returns a time since which the first ready entry has been so: its
+// deadline or, if it has been postponed and that is lost, zero. The wheel must be
+// Ready.
+func (w *Wheel[E]) ReadySince() int64 {
+	entries := w.pages.at(w.ready.first).appendLive(w.entries[:0])
+	w.owner.Deadlines(w.ready.first, entries[:1], w.deadlines[:1])
+	clear(entries)
+	if at := w.deadlines[0]; at != Gone && at <= w.cursor {
+		return at
 	}
-	if w.inbox.len == inboxLen {
-		w.fileInbox()
-	}
-	w.post(entry{deadline: deadline, id: id})
+	return 0
 }
+
+// Pop takes out the first ready entry. It also returns the page that it was in, and
+// a time that has come and is no earlier than its key. The wheel must be Ready.
+func (w *Wheel[E]) Pop() (e E, from Page, now int64) {
+	from = w.ready.first
+	p := w.pages.at(from)
+	i := bits.TrailingZeros16(p.live)
+	e = p.entries[i]
+	w.remove(from, p, i)
+	if w.Ready() && w.ready.first != from {
+		entries := w.pages.at(w.ready.first).appendLive(w.entries[:0])
+		w.owner.Prefetch(entries)
+		clear(entries)
+	}
+	return e, from, w.cursor
+}
+
+// Sparse reports whether Shrink may have memory to free.
+func (w *Wheel[E]) Sparse() bool { return w.pages.Sparse() }
+
+// Shrink frees some of the memory that a burst has left. Places stay as they are.
+func (w *Wheel[E]) Shrink() { w.pages.Shrink() }

@@ -3,13 +3,9 @@ package wheel
 import (
 	"cmp"
 	"flag"
-	"math/bits"
 	"math/rand/v2"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"testing"
-	"weak"
 
 	"pgregory.net/rapid"
 )
@@ -21,54 +17,93 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func newWheel() *Wheel[int] {
-	w := new(Wheel[int])
-	w.Init()
+// A node is an entry that keeps its own deadline and place.
+type node struct {
+	deadline  int64
+	place     Place
+	postponed bool
+	gone      bool
+}
+
+// nodes is the owner of a wheel of nodes.
+type nodes struct{ Wheel[*node] }
+
+func newWheel() *nodes {
+	w := new(nodes)
+	w.Init(w)
 	return w
 }
 
-// expire returns the values that are due by now, in the order they come out.
-func expire(w *Wheel[int], now int64, budget int) []int {
-	var due []int
+func (*nodes) Deadlines(n Page, entries []*node, deadlines []int64) {
+	for i, e := range entries {
+		if e.place.Page() != n {
+			panic("an entry does not know its page")
+		}
+		deadlines[i] = e.deadline
+		if e.gone {
+			deadlines[i] = Gone
+		}
+	}
+}
+
+func (*nodes) Moved(e *node, to Place) { e.place = to }
+func (*nodes) Prefetch([]*node)        {}
+
+func (w *nodes) add(now, deadline int64) *node {
+	e := &node{deadline: deadline}
+	e.place = w.Add(now, deadline, e)
+	return e
+}
+
+// due returns the nodes that are due by now, in the order they come out.
+func (w *nodes) due(now int64, budget int) []*node {
+	var due []*node
 	for {
-		w.Advance(now, budget)
+		w.expire(now, budget)
 		for w.Ready() {
-			if id, _, ok := w.Pop(); ok {
-				due = append(due, w.Remove(id))
+			switch e, _, _ := w.Pop(); {
+			case e.gone:
+			case e.deadline > now:
+				e.place = w.Add(now, e.deadline, e)
+			default:
+				due = append(due, e)
 			}
 		}
-		if w.Next() > now {
+		if w.next > now {
 			return due
 		}
 	}
 }
 
 // checkInvariants walks the whole wheel.
-func checkInvariants(t rapid.TB, w *Wheel[int]) {
+func checkInvariants(t rapid.TB, w *nodes) {
 	t.Helper()
-	w.flush()
 	filed, pages := 0, 0
-	walk := func(l list, name listID, visit func(*node[int])) {
+	walk := func(l list, name listID, earliest int64) {
 		for n, i := l.first, uint32(0); i < l.pages; i++ {
 			p := w.pages.at(n)
 			if last := n == l.last; p.list != name || p.live == 0 || last != (i == l.pages-1) || !last && w.pages.at(p.next).prev != n {
 				t.Fatalf("page %d of list %d is broken: %+v", n, name, *p)
 			}
-			for live := p.live; live != 0; live &= live - 1 {
-				j := bits.TrailingZeros16(live)
-				node := w.nodes.at(uint32(p.ids[j]))
-				if node.tag == 0 || node.place != placeAt(n, j) {
-					t.Fatalf("node %+v does not know its place, page %d position %d", *node, n, j)
+			for j, e := range p.entries {
+				switch {
+				case (e != nil) != (p.live>>j&1 != 0):
+					t.Fatalf("live is wrong about position %d of page %d", j, n)
+				case e == nil:
+				case e.place != placeAt(n, j):
+					t.Fatalf("node %+v does not know its place, page %d position %d", *e, n, j)
+				case e.deadline < earliest:
+					t.Fatalf("deadline %d is filed under the later key %d", e.deadline, earliest)
+				default:
+					filed++
 				}
-				visit(node)
-				filed++
 			}
 			n = p.next
 			pages++
 		}
 	}
-	walk(w.ready, readyList, func(*node[int]) {})
-	for n, lv := range w.levels.levels {
+	walk(w.ready, readyList, 0)
+	for n, lv := range w.levels {
 		if (lv != nil && lv.occupied != 0) != (w.inUse>>n&1 != 0) {
 			t.Fatalf("inUse is wrong about level %d", n)
 		}
@@ -92,53 +127,36 @@ func checkInvariants(t rapid.TB, w *Wheel[int]) {
 			if lv.crowded>>i&1 != 0 && max(reachedFromBelow(n, s.earliest), w.cursor) < w.prepareAt {
 				t.Fatalf("prepareAt overlooks slot %d of level %d", i, n)
 			}
-			walk(s.list, listID(n*slotCount+i), func(node *node[int]) {
-				if node.deadline < s.earliest {
-					t.Fatalf("deadline %d is filed under the later key %d", node.deadline, s.earliest)
-				}
-			})
+			walk(s.list, listID(n*slotCount+i), s.earliest)
 		}
 	}
-	live := 0
-	for id, ok := w.LiveBelow(MaxID); ok; id, ok = w.LiveBelow(id) {
-		live++
-		if w.Filed(id) {
-			filed--
-		}
-	}
-	if live != w.Len() || filed != 0 || pages != w.pages.len {
-		t.Fatalf("%d nodes of %d found, %d misfiled, %d pages of %d", live, w.Len(), filed, pages, w.pages.len)
+	if filed != w.Len() || pages != w.pages.Len() {
+		t.Fatalf("%d nodes of %d found, and %d pages of %d", filed, w.Len(), pages, w.pages.Len())
 	}
 }
 
 // model is a wheel made of a sorted slice.
-type model struct {
-	items []modelItem
-	stale []Handle
-}
+type model []*node
 
-type modelItem struct {
-	deadline  int64
-	value     int
-	handle    Handle
-	postponed bool
-}
-
-func (m *model) insert(it modelItem) {
-	i, _ := slices.BinarySearchFunc(m.items, it.deadline, func(e modelItem, d int64) int {
+func (m *model) insert(e *node) {
+	i, _ := slices.BinarySearchFunc(*m, e.deadline, func(e *node, d int64) int {
 		return cmp.Or(cmp.Compare(e.deadline, d), -1) // after its equals
 	})
-	m.items = slices.Insert(m.items, i, it)
+	*m = slices.Insert(*m, i, e)
 }
 
-func (m *model) take(t *rapid.T) modelItem {
-	if len(m.items) == 0 {
+func (m model) pick(t *rapid.T) int {
+	if len(m) == 0 {
 		t.Skip("empty")
 	}
-	i := rapid.IntRange(0, len(m.items)-1).Draw(t, "item")
-	it := m.items[i]
-	m.items = slices.Delete(m.items, i, i+1)
-	return it
+	return rapid.IntRange(0, len(m)-1).Draw(t, "node")
+}
+
+func (m *model) take(t *rapid.T) *node {
+	i := m.pick(t)
+	e := (*m)[i]
+	*m = slices.Delete(*m, i, i+1)
+	return e
 }
 
 // span draws a length of time of any magnitude, often at the edge of a level.
@@ -152,90 +170,66 @@ func span(t *rapid.T, maxBits int) int64 {
 
 func TestWheelMatchesSortedSlice(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		w, m := newWheel(), new(model)
-		now, values := span(t, 60), 0
-		add := func(deadline int64) {
-			values++
-			m.insert(modelItem{deadline: deadline, value: values, handle: w.Add(now, deadline, values, false)})
-		}
+		w, now := newWheel(), span(t, 60)
+		var m model
+		add := func(deadline int64) { m.insert(w.add(now, deadline)) }
 		expireAll := func(t *rapid.T) {
-			got := expire(w, now, rapid.IntRange(1, 100).Draw(t, "budget"))
-			var all, ordered []int
-			postponed := map[int]bool{}
-			for len(m.items) > 0 && m.items[0].deadline <= now {
-				it := m.items[0]
-				m.items, m.stale, all = m.items[1:], append(m.stale, it.handle), append(all, it.value)
-				if postponed[it.value] = it.postponed; !it.postponed {
-					ordered = append(ordered, it.value)
-				}
+			got := w.due(now, rapid.IntRange(1, 100).Draw(t, "budget"))
+			var want []*node
+			for ; len(m) > 0 && m[0].deadline <= now; m = m[1:] {
+				want = append(want, m[0])
 			}
-			if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(all))) {
-				t.Fatalf("at %d got %v, want %v", now, got, all)
+			if len(got) != len(want) || slices.ContainsFunc(want, func(e *node) bool { return e.postponed && !slices.Contains(got, e) }) {
+				t.Fatalf("at %d got %d nodes, want %d, or others", now, len(got), len(want))
 			}
-			if got = slices.DeleteFunc(got, func(v int) bool { return postponed[v] }); !slices.Equal(got, ordered) {
-				t.Fatalf("at %d got the order %v, want %v", now, got, ordered)
+			postponed := func(e *node) bool { return e.postponed }
+			if !slices.Equal(slices.DeleteFunc(got, postponed), slices.DeleteFunc(want, postponed)) {
+				t.Fatalf("at %d the order is wrong", now)
 			}
 		}
 		t.Repeat(map[string]func(*rapid.T){
-			"add": func(t *rapid.T) { add(now + span(t, 61)) },
-			"add an equal": func(t *rapid.T) {
-				if len(m.items) == 0 {
-					t.Skip("empty")
-				}
-				add(max(now, m.items[rapid.IntRange(0, len(m.items)-1).Draw(t, "item")].deadline))
-			},
+			"add":          func(t *rapid.T) { add(now + span(t, 61)) },
+			"add an equal": func(t *rapid.T) { add(max(now, m[m.pick(t)].deadline)) },
 			"add a crowd": func(t *rapid.T) {
 				from, step := now+span(t, 40), span(t, 20)
 				rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-				for range min(crowd*pageLen+100, 3000-len(m.items)) {
+				for range min(crowdedPages*PageLen+100, 3000-len(m)) {
 					add(from + step*rng.Int64N(50))
 				}
 			},
-			"remove": func(t *rapid.T) {
-				it := m.take(t)
-				if !w.Live(it.handle) || w.Remove(it.handle.ID()) != it.value {
-					t.Fatalf("lost %+v", it)
-				}
-				m.stale = append(m.stale, it.handle)
+			"remove": func(t *rapid.T) { w.Remove(m.take(t).place) },
+			"remove by page": func(t *rapid.T) {
+				e := m.take(t)
+				w.RemoveEach([]*node{e}, []Page{e.place.Page()})
 			},
-			"move": func(t *rapid.T) {
-				it := m.take(t)
-				it.deadline, it.postponed = now+span(t, 61), false
-				w.Move(it.handle.ID(), now, it.deadline)
-				m.insert(it)
-			},
+			"forget": func(t *rapid.T) { m.take(t).gone = true },
 			"postpone": func(t *rapid.T) {
-				it := m.take(t)
-				it.deadline, it.postponed = now+span(t, 61), true
-				w.Postpone(it.handle.ID(), now, it.deadline)
-				m.insert(it)
+				e := m.take(t)
+				e.deadline, e.postponed = max(e.deadline, now+span(t, 61)), true
+				m.insert(e)
 			},
 			"wait": func(t *rapid.T) { now += span(t, 42) },
 			"wait for an event": func(t *rapid.T) {
-				if at := min(w.Next(), w.NextPrepare()); at < now+1<<50 {
+				if at := w.Next(); at < now+1<<50 {
 					now = max(now, at)
 				}
-				w.Advance(now, rapid.IntRange(0, 20).Draw(t, "budget"))
-				w.Prepare(rapid.IntRange(0, 100).Draw(t, "budget"))
+				w.expire(now, rapid.IntRange(0, 20).Draw(t, "budget"))
+				w.prepare(rapid.IntRange(0, 100).Draw(t, "budget"))
 			},
+			"shrink": func(*rapid.T) { w.Shrink() },
 			"expire": expireAll,
 			"": func(t *rapid.T) {
-				if rapid.IntRange(0, 3).Draw(t, "check") == 0 { // not always, as it empties the inbox
-					checkInvariants(t, w)
-				}
-				if w.Len() != len(m.items) {
-					t.Fatalf("Len is %d, want %d", w.Len(), len(m.items))
-				}
-				if len(m.items) > 0 && !w.Ready() && w.Next() > m.items[0].deadline {
-					t.Fatalf("Next is %d, after the deadline %d", w.Next(), m.items[0].deadline)
-				}
-				if slices.ContainsFunc(m.stale, w.Live) {
-					t.Fatal("a stale handle is live")
+				checkInvariants(t, w)
+				if len(m) > 0 && !w.Ready() && w.Next() > m[0].deadline {
+					t.Fatalf("Next is %d, after the deadline %d", w.Next(), m[0].deadline)
 				}
 			},
 		})
 		now = Never - 1
 		expireAll(t)
+		if w.Len() != 0 {
+			t.Fatalf("%d nodes are left", w.Len())
+		}
 	})
 }
 
@@ -247,13 +241,13 @@ func TestLevelEdgesAreNeitherEarlyNorALapLate(t *testing.T) {
 				for _, reach := range []int64{width, slotCount / 2 * width, slotCount * width} {
 					for delay := max(1, reach-1); delay <= reach+1; delay++ {
 						w := newWheel()
-						w.Add(start, start+delay, 1, false)
-						w.Add(start, start+delay+1, 2, false) // so that the slot must cascade
-						if got := expire(w, start+delay-1, 1); got != nil {
+						first := w.add(start, start+delay)
+						w.add(start, start+delay+1) // so that the slot must cascade
+						if got := w.due(start+delay-1, 1); got != nil {
 							t.Fatalf("delay %d from %d: %v came early", delay, start, got)
 						}
-						if got := expire(w, start+delay, 1); !slices.Equal(got, []int{1}) {
-							t.Fatalf("delay %d from %d: got %v, want [1]", delay, start, got)
+						if got := w.due(start+delay, 1); !slices.Equal(got, []*node{first}) {
+							t.Fatalf("delay %d from %d: got %v, want only the first", delay, start, got)
 						}
 					}
 				}
@@ -265,151 +259,15 @@ func TestLevelEdgesAreNeitherEarlyNorALapLate(t *testing.T) {
 func TestPrepareLeavesNothingToCascadeWhenDue(t *testing.T) {
 	const count, tick, start = 100_000, 1 << 19, 100 << 30
 	w, rng := newWheel(), rand.New(rand.NewPCG(1, 2))
-	for i := range count {
-		w.Add(0, start+tick*rng.Int64N(200), i, false)
+	for range count {
+		w.add(0, start+tick*rng.Int64N(200))
 	}
 	for fired := 0; fired < count; {
-		w.flush()
-		now := min(w.Next(), w.NextPrepare())
-		if _, s, mixed := w.earliest(); mixed && s.pages >= crowd && s.earliest <= now {
+		now := w.Next()
+		if _, s, mixed := w.earliest(); mixed && s.pages >= crowdedPages && s.earliest <= now {
 			t.Fatalf("a slot of %d pages must cascade at its deadline", s.pages)
 		}
-		fired += len(expire(w, now, 1000))
-		w.Prepare(100)
-	}
-}
-
-func TestMemoryIsFreedAndHandlesStayStale(t *testing.T) {
-	const count = 40 * chunkLen
-	w := newWheel()
-	keeper := w.Add(0, Never, -1, false)
-	var old []Handle
-	for i := range count {
-		old = append(old, w.Add(0, 1000, i, false))
-	}
-	if got := len(expire(w, 1000, 100)); got != count {
-		t.Fatalf("%d of %d expired", got, count)
-	}
-	if n, p := len(w.nodes.chunks), len(w.pages.chunks); n != 1 || p != 1 {
-		t.Errorf("%d chunks of nodes and %d of pages are kept for one node", n, p)
-	}
-	if w.Remove(keeper.ID()); w.nodes.chunks != nil || w.nodes.spare != nil {
-		t.Error("an empty wheel keeps chunks after a burst")
-	}
-	for i := range count {
-		w.Add(1000, 2000, i, false)
-	}
-	if slices.ContainsFunc(append(old, Handle{}), w.Live) {
-		t.Error("a handle from a freed chunk names a node of its successor")
-	}
-}
-
-func TestDatedHandleIsAssuredOnlyWhileItsNodeIsFiled(t *testing.T) {
-	w, rng := newWheel(), rand.New(rand.NewPCG(8, 8))
-	var now int64
-	var fired []Handle
-	assured := 0
-	for range 3000 {
-		deadline := now + rng.Int64N(4<<dateShift)
-		h := w.Add(now, deadline, 0, true) // always the same ID
-		for w.Live(h) {
-			if slices.ContainsFunc(fired, func(h Handle) bool { return w.Live(h) || w.TryPostpone(h, Never) }) {
-				t.Fatal("the handle of a node that came due passes for its successor")
-			}
-			deadline = now + rng.Int64N(3<<dateShift)
-			if w.TryPostpone(h, deadline) {
-				assured++
-			} else {
-				w.Postpone(h.ID(), now, deadline)
-				h = w.Redate(h.ID(), deadline)
-			}
-			now += rng.Int64N(2 << dateShift)
-			expire(w, now, 10)
-		}
-		fired = append(fired[max(0, len(fired)-10):], h)
-	}
-	if assured == 0 {
-		t.Error("no handle was ever assured")
-	}
-}
-
-func TestSlabHandsOutTheLowestFreeNumber(t *testing.T) {
-	const count = 70 * chunkLen // more chunks than one word of bits
-	var s slab[byte]
-	for range count {
-		s.alloc()
-	}
-	rng := rand.New(rand.NewPCG(3, 4))
-	for range 20 {
-		from := rng.IntN(count - 3*chunkLen)
-		freed := rng.Perm(3 * chunkLen)[:rng.IntN(2)*3*chunkLen/2+3*chunkLen/2]
-		for i := range freed {
-			freed[i] += from
-		}
-		freed = append(freed, count-1)
-		for _, i := range freed {
-			s.free(uint32(i))
-		}
-		slices.Sort(freed)
-		for _, want := range freed {
-			if got, _ := s.alloc(); int(got) != want {
-				t.Fatalf("got %d, want %d", got, want)
-			}
-		}
-	}
-}
-
-func TestEmptiedChunksAreReusedUntilCollected(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	var s slab[int64]
-	fill := func() *int64 {
-		for range 10 * chunkLen {
-			s.alloc()
-		}
-		return s.at(5 * chunkLen)
-	}
-	drain := func() {
-		for i := range uint32(s.len) {
-			s.free(i)
-		}
-	}
-	marked := weak.Make(fill())
-	drain()
-	fill()
-	if !slices.ContainsFunc(s.chunks, func(c []int64) bool { return &c[0] == marked.Value() }) {
-		t.Error("an emptied chunk was not reused")
-	}
-	drain()
-	if runtime.GC(); marked.Value() != nil {
-		t.Error("an emptied chunk outlived a collection")
-	}
-	runtime.KeepAlive(&s)
-}
-
-func TestColumnMatchesMap(t *testing.T) {
-	var c Column[int]
-	want, rng := map[ID]int{}, rand.New(rand.NewPCG(5, 6))
-	for i := 1; i < 20_000; i++ {
-		id := ID(rng.IntN(40) * rng.IntN(200))
-		if v, ok := want[id]; !ok {
-			c.Put(id, i)
-			want[id] = i
-		} else if got := c.Get(id); got != v {
-			t.Fatalf("Get(%d) is %d, want %d", id, got, v)
-		} else {
-			c.Delete(id)
-			delete(want, id)
-		}
-	}
-	ids := map[int]ID{}
-	for id, v := range want {
-		ids[v] = id
-	}
-	for v := range c.All() {
-		c.Delete(ids[v])
-		delete(ids, v)
-	}
-	if c.Shrink(); len(ids) > 0 || len(c.blocks) > 0 {
-		t.Errorf("All missed %d values, and %d blocks are kept", len(ids), len(c.blocks))
+		fired += len(w.due(now, 1000))
+		w.Advance(now)
 	}
 }

@@ -3,20 +3,19 @@ package engine
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/tocklib/tock/internal/clock"
-	"github.com/tocklib/tock/internal/wheel"
 )
 
-// newShard returns a shard on the caller's clock, which calls fire with the value
+// newQueue returns a queue on the caller's clock, which calls fire with the value
 // of each item that is due, under its lock.
-func newShard[T any](fire func(T)) *Shard[T] {
-	config, s := new(Config), new(Shard[T])
-	config.Init(4)
-	s.Init(config, func(id wheel.ID) { fire(s.Remove(id)) })
+func newQueue[T any](fire func(T)) *Queue[T] {
+	s := new(Queue[T])
+	s.Init(newConfig(), func(id ID) { fire(s.Remove(id)) })
 	return s
 }
 
@@ -29,11 +28,11 @@ func TestEveryItemFiresOnceAtItsLastDeadline(t *testing.T) {
 }
 
 // explore holds a shard to its two invariants. Were ready items left with no worker
-// summoned, they would be late, or still be there when the bubble has settled.
+// on its way, they would be late, or still be there when the bubble has settled.
 func explore(t *testing.T, rng *rand.Rand) {
-	var handles []wheel.Handle
+	var handles []Handle
 	due := map[int]int64{}
-	s := newShard(func(n int) {
+	s := newQueue(func(n int) {
 		if deadline, ok := due[n]; !ok || deadline != clock.Fake.Now() {
 			t.Errorf("item %d (pending: %t) fired at %d, want %d", n, ok, clock.Fake.Now(), deadline)
 		}
@@ -53,19 +52,18 @@ func explore(t *testing.T, rng *rand.Rand) {
 			due[len(handles)] = deadline
 			handles = append(handles, s.Add(now, deadline, len(handles)))
 		case op < 60 || !pending:
-			if s.Stop(handles[n]) != pending {
-				t.Errorf("Stop of item %d is %t", n, !pending)
+			if s.Live(handles[n]) != pending {
+				t.Errorf("Live of item %d is %t", n, !pending)
+			} else if pending {
+				s.Remove(handles[n].ID())
 			}
 			delete(due, n)
-		case op < 80:
-			due[n] = deadline
-			s.Move(handles[n].ID(), now, deadline)
 		default:
 			due[n] = deadline
-			s.Postpone(handles[n].ID(), now, deadline)
+			s.Move(handles[n].ID(), now, deadline)
 		}
-		if s.Items.Len() != len(due) || len(due) > 0 && s.armed > s.Items.Next() {
-			t.Errorf("%d items of %d; the alarm is set for %d, and the next event is at %d", s.Items.Len(), len(due), s.armed, s.Items.Next())
+		if s.Len() != len(due) || len(due) > 0 && s.armed > s.wheel.Next() {
+			t.Errorf("%d items of %d; the alarm is set for %d, and the next event is at %d", s.Len(), len(due), s.armed, s.wheel.Next())
 		}
 		s.Unlock()
 		if rng.IntN(8) == 0 {
@@ -74,7 +72,7 @@ func explore(t *testing.T, rng *rand.Rand) {
 	}
 	time.Sleep(1 << 42)
 	synctest.Wait()
-	if len(due) > 0 || s.armed != wheel.Never {
+	if len(due) > 0 || s.armed != Never {
 		t.Errorf("in the end %d items have not fired, and the alarm is set for %d", len(due), s.armed)
 	}
 }
@@ -84,7 +82,7 @@ func TestCrowdOfManyBatchesFiresOnTimeAndInOrder(t *testing.T) {
 		const n, instants = 30_000, 3
 		deadline := func(i int) int64 { return int64(time.Hour) + int64(i%instants) }
 		fired := 0
-		s := newShard(func(i int) {
+		s := newQueue(func(i int) {
 			want := fired%(n/instants)*instants + fired/(n/instants)
 			if (i != want || clock.Fake.Now() != deadline(i)) && !t.Failed() {
 				t.Errorf("item %d fired at %d, want item %d at %d", i, clock.Fake.Now(), want, deadline(want))
@@ -106,22 +104,24 @@ func TestCrowdOfManyBatchesFiresOnTimeAndInOrder(t *testing.T) {
 
 func TestAlarmRingsOnlyForDeadlines(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, rings := newShard(func(int) {}), make(chan int64, 100)
-		s.alarm.Init(clock.Fake, func() { rings <- clock.Fake.Now(); s.ring() })
+		s, rings := newQueue(func(int) {}), make(chan int64, 100)
+		s.alarm.Init(s.config.alarm, func() { rings <- clock.Fake.Now(); s.ring() })
 		deadlines := []time.Duration{time.Second, time.Hour, time.Hour + 1, 1000 * time.Hour}
 		s.Lock()
-		s.Stop(s.Add(0, int64(time.Millisecond), 0))
+		s.Remove(s.Add(0, int64(time.Millisecond), 0).ID())
+		s.Disarm()
 		for _, d := range deadlines {
 			s.Add(0, int64(d), 0)
 		}
-		s.Add(0, wheel.Never, 0)
+		s.Add(0, Never, 0)
 		s.Unlock()
 		for _, want := range deadlines {
 			if got := time.Duration(<-rings); got != want {
 				t.Errorf("rang at %v, want %v", got, want)
 			}
 		}
-		if time.Sleep(100_000 * time.Hour); len(rings) > 0 {
+		time.Sleep(100_000 * time.Hour)
+		if len(rings) > 0 {
 			t.Errorf("rang %d times for an endless item", len(rings))
 		}
 	})
@@ -130,7 +130,7 @@ func TestAlarmRingsOnlyForDeadlines(t *testing.T) {
 func TestItemAddedAfterAStallWaitsItsWholeDelay(t *testing.T) {
 	const d = 10 * time.Millisecond
 	lateness := make(chan time.Duration, 2)
-	s := newShard(func(due time.Time) { lateness <- time.Since(due) })
+	s := newQueue(func(due time.Time) { lateness <- time.Since(due) })
 	add := func(d time.Duration) {
 		due, now := time.Now().Add(d), clock.Real.Now()
 		s.Add(now, s.Config().Deadline(now, d), due)
@@ -145,4 +145,25 @@ func TestItemAddedAfterAStallWaitsItsWholeDelay(t *testing.T) {
 			t.Errorf("fired %v early", -late)
 		}
 	}
+}
+
+func TestHandlesStayStaleWhenTheirNumbersAreUsedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const n = 20_000 // several chunks, all freed in between
+		s, old := newQueue(func(int) {}), []Handle{{}}
+		s.Lock()
+		for i := range n {
+			old = append(old, s.Add(0, 1000, i))
+		}
+		s.Unlock()
+		time.Sleep(time.Second)
+		s.Lock()
+		defer s.Unlock()
+		for i := range n {
+			s.Add(clock.Fake.Now(), Never, i)
+		}
+		if slices.ContainsFunc(old, s.Live) {
+			t.Error("a stale handle names an item")
+		}
+	})
 }

@@ -1,0 +1,67 @@
+package engine
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/tocklib/tock/internal/clock"
+)
+
+// cleanupDelay is half of the time within which memory is promised to be released.
+const cleanupDelay = 50 * time.Millisecond
+
+// A cleanupTimer is a runtime timer that is set only while there is something to free.
+// It is not the shard's alarm, since it is set without the lock and need not be exact.
+type cleanupTimer struct {
+	set   atomic.Bool
+	timer *time.Timer // belongs to whoever turned set to true
+}
+
+// RequestCleanup has the owner's Cleanup called soon. It needs no lock.
+func (s *Shard[E]) RequestCleanup() {
+	if !s.cleanup.set.Load() {
+		s.setCleanupTimer()
+	}
+}
+
+func (s *Shard[E]) setCleanupTimer() {
+	// A bubble may stop a real timer, but would set this one by its own clock. Then
+	// the cleanup waits for the next request.
+	c := &s.cleanup
+	if clock.Current() != s.config.Clock || !c.set.CompareAndSwap(false, true) {
+		return
+	}
+	if c.timer == nil {
+		c.timer = time.AfterFunc(time.Hour, s.clean) // stored before it can run
+	}
+	c.timer.Reset(cleanupDelay)
+}
+
+func (s *Shard[E]) shrinkLater() {
+	if s.wheel.Sparse() {
+		s.RequestCleanup()
+	}
+}
+
+// clean is the goroutine of the cleanup timer.
+func (s *Shard[E]) clean() {
+	s.cleanup.set.Store(false)
+	s.Lock()
+	defer s.Unlock()
+	s.owner.Cleanup()
+	for s.wheel.Sparse() {
+		s.wheel.Shrink()
+		s.Yield()
+	}
+	if s.wheel.Len() == 0 {
+		s.Disarm() // the alarm would keep the owner from being collected
+	}
+}
+
+// Yield lets others have the lock, between two batches of a long job.
+func (s *Shard[E]) Yield() {
+	s.Unlock()
+	runtime.Gosched()
+	s.Lock()
+}

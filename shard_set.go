@@ -1,0 +1,75 @@
+package tock
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tocklib/tock/internal/engine"
+)
+
+// spreadFor is how long one collision keeps new timers spread over the Ps.
+const spreadFor = 100 * time.Millisecond
+
+// A shardSet finds shards for new timers. While callers do not collide, one shard serves
+// them all, with the fewest wake-ups and nothing to look up. When they do, each P gets
+// its own, as nearly as a library can: a sync.Pool remembers which one a P used last.
+// Shards are made as they are needed, and kept.
+type shardSet struct {
+	first       *timerShard
+	spreads     bool
+	spreadUntil atomic.Int64
+	byP         sync.Pool
+
+	mu    sync.Mutex
+	all   []*timerShard
+	given int // how many of all next has returned in this round
+}
+
+func (ss *shardSet) init(config *engine.Config, kind shardKind, spreads bool) {
+	ss.first, ss.spreads = newTimerShard(config, kind), spreads
+	ss.all = []*timerShard{ss.first}
+}
+
+// lock picks a shard for a new timer, and locks it.
+func (ss *shardSet) lock(now int64) *timerShard {
+	if now >= ss.spreadUntil.Load() {
+		if ss.first.TryLock() {
+			return ss.first
+		}
+		if !ss.spreads {
+			ss.first.Lock()
+			return ss.first
+		}
+		ss.spreadUntil.Store(now + int64(spreadFor))
+	}
+	s, ok := ss.byP.Get().(*timerShard)
+	if !ok || !s.TryLock() {
+		s = ss.next() // so that two Ps do not share one for long
+		s.Lock()
+	}
+	ss.byP.Put(s)
+	return s
+}
+
+// next returns the shards in turn, as many as there are Ps at present.
+func (ss *shardSet) next() *timerShard {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	if ss.given >= runtime.GOMAXPROCS(0) {
+		ss.given = 0
+	}
+	if ss.given == len(ss.all) {
+		ss.all = append(ss.all, newTimerShard(ss.first.Config(), ss.first.kind))
+	}
+	ss.given++
+	return ss.all[ss.given-1]
+}
+
+// list returns the shards that have been made.
+func (ss *shardSet) list() []*timerShard {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	return ss.all
+}

@@ -1,0 +1,293 @@
+package tock
+
+import (
+	"time"
+
+	"github.com/tocklib/tock/internal/engine"
+	"github.com/tocklib/tock/internal/wheel"
+)
+
+// A shardKind is what the timers of a shard do when they fire.
+type shardKind uint8
+
+const (
+	callsBack shardKind = iota // call a function of the user's, with the lock released
+	sends                      // send on a channel, under the lock
+	ticks                      // call a Ticker's function, under the lock
+)
+
+// A timerShard is a shard whose entries are the Timers themselves. Its methods need
+// the lock held, unless they say otherwise.
+type timerShard struct {
+	engine.Shard[*Timer]
+	kind    shardKind
+	custom  state // stateCustom, if its timers need that
+	binding binding
+	idle    anchor                    // of timers that are not filed
+	anchors []*[anchorBlockLen]anchor // by page; made as they are needed
+	far     map[*Timer]int64          // deadlines that do not fit in a state, except Never
+
+	sweeper
+	prefetched uintptr // keeps the compiler from dropping the loads of Prefetch
+}
+
+const anchorBlockLen = 16
+
+func newTimerShard(config *engine.Config, kind shardKind) *timerShard {
+	s := &timerShard{kind: kind}
+	s.Init(config, s)
+	if !config.IsDefault() {
+		s.custom = stateCustom
+	}
+	s.binding.shard = s
+	s.idle = anchor{&s.binding, noPage}
+	return s
+}
+
+// start files a new timer.
+func (s *timerShard) start(t *Timer, now int64, d time.Duration) {
+	s.payForNewTimer()
+	if d <= 0 && s.kind == sends {
+		t.anchor.Store(&s.idle)
+		s.sendAtOnce(t)
+		return
+	}
+	deadline := s.Config().Deadline(now, d)
+	t.state.Store(uint64(s.custom.file(deadline)))
+	s.add(t, now, deadline)
+}
+
+// stop is Stop for a timer that may be custom, or not filed. It needs no lock.
+func (s *timerShard) stop(t *Timer) bool {
+	s.Config().CheckBubble(timerName)
+	if old := t.tryStop(); old.filed() || s.kind != sends {
+		return old.pending()
+	}
+	// The value may be in the channel, or about to be sent by whoever holds the lock.
+	s.Lock()
+	defer s.Unlock()
+	return t.tryStop().pending() || retract(t.action.channel())
+}
+
+// reset is Reset for a timer that may be custom, or need filing. It needs no lock.
+func (s *timerShard) reset(t *Timer, now int64, d time.Duration) bool {
+	deadline := s.Config().Deadline(now, d)
+	if d > 0 {
+		if old, ok := t.tryPostpone(t.load(), deadline); ok {
+			return old.pending()
+		}
+	}
+	s.Lock()
+	unreceived := s.kind == sends && retract(t.action.channel())
+	var old state
+	if d <= 0 && s.kind == sends {
+		old = s.unfile(t)
+		s.sendAtOnce(t)
+	} else {
+		old = s.file(t, now, deadline)
+	}
+	s.Unlock()
+	return old.pending() || unreceived
+}
+
+// sendAtOnce fires an idle timer, so that its channel is ready on return, as in
+// package time.
+func (s *timerShard) sendAtOnce(t *Timer) {
+	s.Lateness.Observe(0)
+	offer(t.action.channel(), time.Now())
+}
+
+// release lets go of a timer for good, unless it is pending. It needs no lock.
+func (s *timerShard) release(t *Timer) bool {
+	s.Lock()
+	defer s.Unlock()
+	if t.load().pending() {
+		return false
+	}
+	s.stopped.Add(s.unfile(t).stops())
+	t.state.Store(0)
+	t.anchor.Store(nil) // the stop list may still have it
+	return true
+}
+
+// file makes a timer pending, with any deadline. It returns the state before.
+func (s *timerShard) file(t *Timer, now, deadline int64) state {
+	old := t.load()
+	for !t.compareAndSwap(old, old.file(deadline)|s.custom) {
+		old = t.load()
+	}
+	if old.filed() {
+		s.remove(t)
+	}
+	s.add(t, now, deadline)
+	return old
+}
+
+// unfile makes a timer idle. It returns the state before.
+func (s *timerShard) unfile(t *Timer) state {
+	old := t.load()
+	for !t.compareAndSwap(old, old.unfile()) {
+		old = t.load()
+	}
+	if old.filed() {
+		s.remove(t)
+		s.setIdle(t, old)
+	}
+	return old
+}
+
+// add puts a timer in a page.
+func (s *timerShard) add(t *Timer, now, deadline int64) {
+	if deadline >= farDeadline && deadline != wheel.Never {
+		if s.far == nil {
+			s.far = map[*Timer]int64{}
+		}
+		s.far[t] = deadline
+	}
+	s.Moved(t, s.Add(now, deadline, t))
+}
+
+// remove takes a timer out of its page.
+func (s *timerShard) remove(t *Timer) {
+	s.RemoveEach([]*Timer{t}, []wheel.Page{t.anchor.Load().page})
+	s.forgetFar(t)
+}
+
+// setIdle finishes with a timer that has left its page, and had the given state there.
+func (s *timerShard) setIdle(t *Timer, old state) {
+	t.anchor.Store(&s.idle)
+	if old.deadline() == farDeadline {
+		s.forgetFar(t)
+	}
+}
+
+func (s *timerShard) forgetFar(t *Timer) {
+	if s.far != nil {
+		delete(s.far, t)
+		if len(s.far) == 0 {
+			s.far = nil // a map does not shrink
+		}
+	}
+}
+
+// deadline returns the deadline of a filed timer that has the given state.
+func (s *timerShard) deadline(t *Timer, st state) int64 {
+	if st.deadline() < farDeadline {
+		return st.deadline()
+	}
+	if deadline, ok := s.far[t]; ok {
+		return deadline
+	}
+	return wheel.Never
+}
+
+// isIn reports whether t knows itself to be in page n. If its user has overwritten
+// it, the page's pointer is stale, and is dropped.
+func (s *timerShard) isIn(t *Timer, n wheel.Page) bool {
+	a := t.anchor.Load()
+	return a != nil && *a == anchor{&s.binding, n}
+}
+
+// Deadlines is for the wheel.
+func (s *timerShard) Deadlines(n wheel.Page, timers []*Timer, deadlines []int64) {
+	for i, t := range timers {
+		deadlines[i] = int64(t.load())
+	}
+	for i, t := range timers {
+		if s.isIn(t, n) {
+			deadlines[i] = s.deadline(t, state(deadlines[i]))
+		} else {
+			deadlines[i] = wheel.Gone
+		}
+	}
+}
+
+// Moved gives a timer the anchor of its new page.
+func (s *timerShard) Moved(t *Timer, to wheel.Place) {
+	n := to.Page()
+	b := int(n / anchorBlockLen)
+	if b >= len(s.anchors) || s.anchors[b] == nil {
+		s.makeAnchors(b)
+	}
+	t.anchor.Store(&s.anchors[b][n%anchorBlockLen])
+}
+
+func (s *timerShard) makeAnchors(b int) {
+	for len(s.anchors) <= b {
+		s.anchors = append(s.anchors, nil)
+	}
+	s.anchors[b] = new([anchorBlockLen]anchor)
+	for i := range s.anchors[b] {
+		s.anchors[b][i] = anchor{&s.binding, wheel.Page(b*anchorBlockLen + i)}
+	}
+}
+
+// shrinkAnchors leaves to the collector the blocks of anchors that no timer points at,
+// once there are more anchors than timers. They are made again as they are needed.
+func (s *timerShard) shrinkAnchors() {
+	if len(s.anchors) > 1+s.Len()/anchorBlockLen {
+		s.anchors = nil
+	}
+}
+
+// Prefetch is for the wheel.
+func (s *timerShard) Prefetch(timers []*Timer) {
+	var sum uintptr
+	for _, t := range timers {
+		sum += uintptr(t.load())
+	}
+	if s.kind == callsBack {
+		for _, t := range timers {
+			sum += engine.PrefetchFunc(t.action.function())
+		}
+	}
+	s.prefetched = sum
+}
+
+// Expire fires a timer that has left its page, unless it was stopped or postponed.
+func (s *timerShard) Expire(t *Timer, from wheel.Page, now int64) {
+	if !s.isIn(t, from) {
+		return
+	}
+	var old state
+	var deadline int64
+	for won := false; !won; won = t.compareAndSwap(old, old.unfile()) {
+		old = t.load()
+		deadline = s.deadline(t, old)
+		if old.pending() && deadline > now {
+			s.add(t, now, deadline)
+			return
+		}
+	}
+	s.setIdle(t, old)
+	if !old.pending() {
+		return
+	}
+	s.CountFiring(deadline)
+	switch s.kind {
+	case callsBack:
+		s.Call(t.action.function())
+	case sends:
+		offer(t.action.channel(), time.Now())
+	case ticks:
+		t.action.function()()
+	}
+}
+
+// offer sends t on c if there is room.
+func offer(c chan<- time.Time, t time.Time) {
+	select {
+	case c <- t:
+	default:
+	}
+}
+
+// retract takes an unreceived value out of c, and reports whether there was one.
+func retract(c <-chan time.Time) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}

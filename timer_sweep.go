@@ -1,0 +1,101 @@
+package tock
+
+import (
+	"sync/atomic"
+
+	"github.com/tocklib/tock/internal/stoplist"
+	"github.com/tocklib/tock/internal/wheel"
+)
+
+// A sweeper is the part of a timerShard that takes stopped timers out of their pages.
+//
+// Stop leaves a timer where it is, so that it needs no lock and a Reset that follows
+// needs no filing. It puts the timer on a list, which is swept a block at a time: all
+// of it at the shard's next cleanup, and meanwhile as fast as new timers are made, so
+// that those cannot pile up behind stopped ones.
+type sweeper struct {
+	newTimers int // since they last paid for a sweep
+
+	_       [64]byte // Stop writes to the rest from any processor
+	list    stoplist.List[Timer]
+	stopped atomic.Uint64 // stops, except those that timers still count themselves
+	_       [64]byte
+}
+
+// noteStop follows a Stop of a timer that had counted no stop, or as many as it can.
+// It needs no lock.
+func (s *timerShard) noteStop(t *Timer, counted uint64) {
+	if counted > 0 {
+		s.stopped.Add(counted)
+		return
+	}
+	s.list.Push(t)
+	s.RequestCleanup()
+}
+
+// payForNewTimer sweeps up to two stopped timers for each new one.
+func (s *timerShard) payForNewTimer() {
+	s.newTimers++
+	if s.newTimers == stoplist.BlockLen {
+		s.newTimers = 0
+		s.sweepBlock()
+		s.sweepBlock()
+	}
+}
+
+// Cleanup is for the engine.
+func (s *timerShard) Cleanup() {
+	s.sweepAll()
+	s.shrinkAnchors()
+}
+
+// sweepAll sweeps every timer that is listed now. It releases the lock between blocks.
+func (s *timerShard) sweepAll() {
+	for s.list.Freeze(); s.list.Frozen(); {
+		for range 16 {
+			s.sweepBlock()
+		}
+		s.Yield()
+	}
+}
+
+// sweepBlock sweeps a block of the list, if there is one. It reads all
+// the timers before it changes any, and likewise their pages, so that the cache misses
+// overlap.
+func (s *timerShard) sweepBlock() {
+	var buffer [stoplist.BlockLen]*Timer
+	listed := s.list.Take(&buffer)
+	if len(listed) == 0 {
+		return
+	}
+	var anchors [stoplist.BlockLen]*anchor
+	for i, t := range listed {
+		anchors[i] = t.anchor.Load()
+	}
+	var pageBuffer [stoplist.BlockLen]wheel.Page
+	unfiled, pages, stops := listed[:0], pageBuffer[:0], uint64(0)
+	for i, t := range listed {
+		if anchors[i] == nil || anchors[i].binding != &s.binding {
+			continue // Init has released it
+		}
+		old := t.load()
+		for !t.compareAndSwap(old, old.sweep()) {
+			old = t.load()
+		}
+		stops += old.stops()
+		if old.filed() && !old.pending() {
+			unfiled, pages = append(unfiled, t), append(pages, anchors[i].page)
+			s.setIdle(t, old)
+		}
+	}
+	s.RemoveEach(unfiled, pages)
+	s.stopped.Add(stops)
+}
+
+// addStats counts s in st. It needs no lock.
+func (s *timerShard) addStats(st *Stats) {
+	s.Lock()
+	defer s.Unlock()
+	s.sweepAll()
+	st.add(s.Len(), s.stopped.Load(), &s.Lateness)
+}
