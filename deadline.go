@@ -40,7 +40,7 @@ func (d *Deadline) Set(t time.Time) {
 		d.exceed()
 		return
 	}
-	if d.timer.anchor.Load() == nil {
+	if d.timer.loadAnchor() == nil {
 		d.timer.Init(d.expire)
 	}
 	d.timer.resetFrom(now, current, left)

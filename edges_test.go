@@ -15,8 +15,7 @@ import (
 	"github.com/tocklib/tock"
 )
 
-// Only on the real clock does Reset take its quickest path, which needs a delay of
-// some tenths of a second.
+// Only on the real clock does Reset take its quickest path.
 func TestLongTimersResetOnTheRealClockFireOnceAndNeverEarly(t *testing.T) {
 	const n = 2000
 	w, rng := tock.NewWheel(), rand.New(rand.NewPCG(3, 3))

@@ -3,6 +3,7 @@ package tock_test
 import (
 	"context"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/tocklib/tock"
@@ -150,4 +151,113 @@ func ExampleHistogram() {
 	// Output:
 	// 99% of 10 were within 1µs
 	// up to 1µs late: 10
+}
+
+func ExampleTimer_Init() {
+	type conn struct {
+		idle   tock.Timer
+		closed chan struct{}
+	}
+	c := &conn{closed: make(chan struct{})}
+	c.idle.Init(func() { close(c.closed) })
+
+	for range 3 { // on every request; this never allocates
+		c.idle.Reset(time.Minute)
+	}
+	c.idle.Reset(time.Millisecond)
+	<-c.closed
+	fmt.Println("closed for being idle")
+	// Output: closed for being idle
+}
+
+func ExampleWheel_InitTimer() {
+	w := tock.NewWheel(tock.WithTick(100 * time.Millisecond))
+	var retransmit tock.Timer
+	w.InitTimer(&retransmit, func() { fmt.Println("sending again") })
+
+	retransmit.Reset(time.Minute) // on sending
+	retransmit.Stop()             // on the acknowledgement
+	fmt.Println("stopped:", w.Stats().Stopped)
+	// Output: stopped: 1
+}
+
+func ExampleTick() {
+	ticks := tock.Tick(time.Millisecond) // collected once nothing refers to it
+	for i := range 2 {
+		<-ticks
+		fmt.Println("tick", i)
+	}
+	// Output:
+	// tick 0
+	// tick 1
+}
+
+// A stream gets its data from a channel, and has a read deadline as a net.Conn does.
+type stream struct {
+	frames       chan []byte
+	readDeadline tock.Deadline
+}
+
+func (s *stream) SetReadDeadline(t time.Time) { s.readDeadline.Set(t) }
+
+func (s *stream) ReadFrame() ([]byte, error) {
+	if err := s.readDeadline.Err(); err != nil {
+		return nil, err
+	}
+	select {
+	case frame := <-s.frames:
+		return frame, nil
+	case <-s.readDeadline.Done():
+		return nil, os.ErrDeadlineExceeded
+	}
+}
+
+func ExampleDeadline() {
+	s := &stream{frames: make(chan []byte, 1)}
+	s.SetReadDeadline(time.Now().Add(time.Millisecond))
+	_, err := s.ReadFrame()
+	fmt.Println(err)
+
+	s.frames <- []byte("hello")
+	s.SetReadDeadline(time.Time{})
+	frame, err := s.ReadFrame()
+	fmt.Println(string(frame), err)
+	// Output:
+	// i/o timeout
+	// hello <nil>
+}
+
+func ExampleTimeouts_Update() {
+	failures := tock.NewTimeouts(func(string, int) {}) // forgotten a minute after the last
+	for range 3 {
+		n := failures.Update("alice", time.Minute, func(old int, _ bool) int { return old + 1 })
+		fmt.Println("failed logins:", n)
+	}
+	// Output:
+	// failed logins: 1
+	// failed logins: 2
+	// failed logins: 3
+}
+
+func ExampleTimeouts_Remaining() {
+	bans := tock.NewTimeouts(func(string, struct{}) {})
+	bans.Set("192.0.2.1", struct{}{}, time.Hour)
+	if d, ok := bans.Remaining("192.0.2.1"); ok {
+		fmt.Println("try again in", d.Round(time.Hour))
+	}
+	// Output: try again in 1h0m0s
+}
+
+func ExampleTimeouts_All() {
+	sessions := tock.NewTimeouts(func(int, string) {})
+	sessions.Set(1, "alice", time.Hour)
+	sessions.Set(2, "bob", time.Hour)
+	sessions.Set(3, "alice", time.Hour)
+	for id, user := range sessions.All() {
+		if user == "alice" {
+			sessions.Delete(id)
+		}
+	}
+	fmt.Println("sessions left:", sessions.Len())
+	// Output: sessions left: 1
 }

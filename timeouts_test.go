@@ -153,11 +153,13 @@ func TestTimeoutsMatchAMap(t *testing.T) {
 				model[key] = next
 			case 1:
 				sooner := !present || next.due.Before(old.due)
-				if equal(t, "SetIfSooner", ts.SetIfSooner(key, i, d), sooner); sooner {
+				equal(t, "SetIfSooner", ts.SetIfSooner(key, i, d), sooner)
+				if sooner {
 					model[key] = next
 				}
 			case 2:
-				if equal(t, "Reset", ts.Reset(key, d), present); present {
+				equal(t, "Reset", ts.Reset(key, d), present)
+				if present {
 					model[key] = state{old.value, next.due}
 				}
 			case 3:
@@ -187,7 +189,8 @@ func TestDrainRemovesWhatItYields(t *testing.T) {
 	}
 	seen := map[int]int{}
 	for k, v := range ts.Drain() {
-		if seen[k] = v; len(seen) == 100 {
+		seen[k] = v
+		if len(seen) == 100 {
 			break
 		}
 	}
@@ -245,4 +248,91 @@ func TestDeleteRacesExpiryToOneOutcome(t *testing.T) {
 	for key := range outcomes {
 		equal(t, "outcomes", outcomes[key].Load(), 1)
 	}
+}
+
+func TestUpdateIsAtomic(t *testing.T) {
+	const goroutines, each = 8, 2000
+	var total atomic.Int64
+	ts := tock.NewTimeouts(func(_ string, n int) { total.Add(int64(n)) })
+	var wg sync.WaitGroup
+	for range goroutines {
+		wg.Go(func() {
+			for i := range time.Duration(each) {
+				ts.Update("hits", i%3*time.Microsecond, func(n int, present bool) int {
+					equal(t, "present", present, n > 0)
+					return n + 1
+				})
+			}
+		})
+	}
+	wg.Wait()
+	for total.Load() < goroutines*each { // every hit is in exactly one expiry
+		time.Sleep(time.Millisecond)
+	}
+	equal(t, "hits", total.Load(), goroutines*each)
+	equal(t, "Len", ts.Len(), 0)
+}
+
+func TestUpdateThatPanicsChangesNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		e := newExpiries()
+		ts := tock.NewTimeouts(e.record)
+		equal(t, "Update", ts.Update("k", time.Second, func(string, bool) string { return "v" }), "v")
+		panics(t, "mine", func() { ts.Update("k", time.Hour, func(string, bool) string { panic("tock: mine") }) })
+		pass(2 * time.Hour)
+		e.want(t, "k=v@1s")
+	})
+}
+
+func TestRemaining(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ts := tock.NewTimeouts(func(string, int) { time.Sleep(25 * time.Second) }, tock.WithWorkers(1))
+		remaining := func(key string) time.Duration {
+			d, ok := ts.Remaining(key)
+			if !ok {
+				return -1
+			}
+			return d
+		}
+		equal(t, "absent", remaining("postponed"), -1)
+		ts.Set("postponed", 0, time.Second)
+		ts.Reset("postponed", time.Minute)
+		ts.Repeat("repeating", 0, 10*time.Second)
+		ts.Set("waiting", 0, 11*time.Second)
+		pass(22 * time.Second)
+		equal(t, "postponed", remaining("postponed"), 38*time.Second)
+		equal(t, "repeating, while it runs", remaining("repeating"), 8*time.Second)
+		equal(t, "waiting for a worker", remaining("waiting"), 0)
+		ts.Delete("repeating")
+		pass(time.Hour)
+		equal(t, "expired", remaining("postponed"), -1)
+	})
+	ts := tock.NewTimeouts(func(int, int) {})
+	ts.Set(1, 1, time.Hour)
+	d, _ := ts.Remaining(1)
+	equal(t, "more remains than was set", d > time.Hour, false)
+	ts.Delete(1)
+}
+
+func TestAllYieldsEachKeyOnceWhileTheLoopChangesThem(t *testing.T) {
+	const n = 10_000
+	ts := tock.NewTimeouts(func(int, int) { t.Error("a key expired") })
+	for i := range n {
+		ts.Set(i, -i, time.Hour)
+	}
+	seen := map[int]int{}
+	for k, v := range ts.All() {
+		if k < n {
+			equal(t, "value", v, -k)
+			seen[k]++
+			ts.Set(k, v, time.Minute)
+			ts.Set(n+k, 0, time.Hour)
+		}
+	}
+	equal(t, "keys yielded", len(seen), n)
+	equal(t, "most yields of a key", slices.Max(slices.Collect(maps.Values(seen))), 1)
+	for range ts.All() {
+		break
+	}
+	equal(t, "keys left", len(maps.Collect(ts.Drain())), 2*n)
 }

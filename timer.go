@@ -3,6 +3,7 @@ package tock
 import (
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/tocklib/tock/internal/clock"
 	"github.com/tocklib/tock/internal/engine"
@@ -16,10 +17,12 @@ import (
 type Timer struct {
 	C <-chan time.Time // nil unless made by NewTimer
 
-	// With these a Timer is 32 bytes.
+	// A Timer is 32 bytes. Its state and anchor are read and written atomically, except
+	// by the call that makes it, where each atomic store would add a twentieth.
 	action action
-	state  atomic.Uint64 // a state
-	anchor atomic.Pointer[anchor]
+	_      [0]atomic.Uint64 // aligns state, and makes go vet report a copy
+	state  uint64           // a state
+	anchor unsafe.Pointer   // an *anchor, whose page counts only while the timer is filed
 }
 
 const timerName = "tock: Timer"
@@ -37,7 +40,7 @@ func (w *Wheel) AfterFunc(d time.Duration, f func()) *Timer {
 		s.start(t, now, d)
 		s.Unlock()
 	} else {
-		t.anchor.Store(w.stdAfterFunc(d, f))
+		t.storeAnchor(w.stdAfterFunc(d, f))
 	}
 	return t
 }
@@ -57,7 +60,7 @@ func (w *Wheel) NewTimer(d time.Duration) *Timer {
 	} else {
 		std := time.NewTimer(d)
 		t.C = std.C
-		t.anchor.Store(stdAnchor(std))
+		t.storeAnchor(stdAnchor(std, d))
 	}
 	return t
 }
@@ -76,11 +79,11 @@ func (w *Wheel) InitTimer(t *Timer, f func()) {
 	}
 	w.checkMade()
 	call := funcAction(f)
-	if a := t.anchor.Load(); a != nil && !a.release(t) {
+	if a := t.loadAnchor(); a != nil && !a.binding().release(t) {
 		panic("tock: Init called on pending Timer")
 	}
 	t.C, t.action = nil, call
-	t.anchor.Store(&w.unstarted)
+	t.storeAnchor(w.unstarted)
 }
 
 // Stop keeps the timer from firing, and reports whether it did so: false means

@@ -1,7 +1,9 @@
 package tock
 
 import (
+	"sync/atomic"
 	"time"
+	"unsafe"
 
 	"github.com/tocklib/tock/internal/engine"
 	"github.com/tocklib/tock/internal/wheel"
@@ -22,16 +24,12 @@ type timerShard struct {
 	engine.Shard[*Timer]
 	kind    shardKind
 	custom  state // stateCustom, if its timers need that
-	binding binding
-	idle    anchor                    // of timers that are not filed
-	anchors []*[anchorBlockLen]anchor // by page; made as they are needed
-	far     map[*Timer]int64          // deadlines that do not fit in a state, except Never
+	anchors anchorTable
+	far     map[*Timer]int64 // deadlines that do not fit in a state, except Never
 
 	sweeper
 	prefetched uintptr // keeps the compiler from dropping the loads of Prefetch
 }
-
-const anchorBlockLen = 16
 
 func newTimerShard(config *engine.Config, kind shardKind) *timerShard {
 	s := &timerShard{kind: kind}
@@ -39,22 +37,21 @@ func newTimerShard(config *engine.Config, kind shardKind) *timerShard {
 	if !config.IsDefault() {
 		s.custom = stateCustom
 	}
-	s.binding.shard = s
-	s.idle = anchor{&s.binding, noPage}
+	s.anchors.binding.shard = s
 	return s
 }
 
-// start files a new timer.
+// start files a new timer, which no other goroutine can see yet.
 func (s *timerShard) start(t *Timer, now int64, d time.Duration) {
 	s.payForNewTimer()
 	if d <= 0 && s.kind == sends {
-		t.anchor.Store(&s.idle)
+		t.anchor = unsafe.Pointer(s.anchors.of(0))
 		s.sendAtOnce(t)
 		return
 	}
 	deadline := s.Config().Deadline(now, d)
-	t.state.Store(uint64(s.custom.file(deadline)))
-	s.add(t, now, deadline)
+	t.state = uint64(s.custom.file(deadline))
+	t.anchor = unsafe.Pointer(s.add(t, now, deadline))
 }
 
 // stop is Stop for a timer that may be custom, or not filed. It needs no lock.
@@ -105,8 +102,8 @@ func (s *timerShard) release(t *Timer) bool {
 		return false
 	}
 	s.stopped.Add(s.unfile(t).stops())
-	t.state.Store(0)
-	t.anchor.Store(nil) // the stop list may still have it
+	atomic.StoreUint64(&t.state, 0)
+	t.storeAnchor(nil) // the stop list may still have it
 	return true
 }
 
@@ -119,7 +116,7 @@ func (s *timerShard) file(t *Timer, now, deadline int64) state {
 	if old.filed() {
 		s.remove(t)
 	}
-	s.add(t, now, deadline)
+	t.storeAnchor(s.add(t, now, deadline))
 	return old
 }
 
@@ -131,34 +128,25 @@ func (s *timerShard) unfile(t *Timer) state {
 	}
 	if old.filed() {
 		s.remove(t)
-		s.setIdle(t, old)
 	}
 	return old
 }
 
-// add puts a timer in a page.
-func (s *timerShard) add(t *Timer, now, deadline int64) {
+// add puts a timer in a page, and returns the anchor that it must be given.
+func (s *timerShard) add(t *Timer, now, deadline int64) *anchor {
 	if deadline >= farDeadline && deadline != wheel.Never {
 		if s.far == nil {
 			s.far = map[*Timer]int64{}
 		}
 		s.far[t] = deadline
 	}
-	s.Moved(t, s.Add(now, deadline, t))
+	return s.anchors.of(s.Add(now, deadline, t).Page())
 }
 
 // remove takes a timer out of its page.
 func (s *timerShard) remove(t *Timer) {
-	s.RemoveEach([]*Timer{t}, []wheel.Page{t.anchor.Load().page})
+	s.RemoveEach([]*Timer{t}, []wheel.Page{t.loadAnchor().page()})
 	s.forgetFar(t)
-}
-
-// setIdle finishes with a timer that has left its page, and had the given state there.
-func (s *timerShard) setIdle(t *Timer, old state) {
-	t.anchor.Store(&s.idle)
-	if old.deadline() == farDeadline {
-		s.forgetFar(t)
-	}
 }
 
 func (s *timerShard) forgetFar(t *Timer) {
@@ -184,9 +172,11 @@ func (s *timerShard) deadline(t *Timer, st state) int64 {
 // isIn reports whether t knows itself to be in page n. If its user has overwritten
 // it, the page's pointer is stale, and is dropped.
 func (s *timerShard) isIn(t *Timer, n wheel.Page) bool {
-	a := t.anchor.Load()
-	return a != nil && *a == anchor{&s.binding, n}
+	a := t.loadAnchor()
+	return s.owns(a) && a.page() == n && t.load().filed()
 }
+
+func (s *timerShard) owns(a *anchor) bool { return a != nil && a.binding() == &s.anchors.binding }
 
 // Deadlines is for the wheel.
 func (s *timerShard) Deadlines(n wheel.Page, timers []*Timer, deadlines []int64) {
@@ -203,32 +193,7 @@ func (s *timerShard) Deadlines(n wheel.Page, timers []*Timer, deadlines []int64)
 }
 
 // Moved gives a timer the anchor of its new page.
-func (s *timerShard) Moved(t *Timer, to wheel.Place) {
-	n := to.Page()
-	b := int(n / anchorBlockLen)
-	if b >= len(s.anchors) || s.anchors[b] == nil {
-		s.makeAnchors(b)
-	}
-	t.anchor.Store(&s.anchors[b][n%anchorBlockLen])
-}
-
-func (s *timerShard) makeAnchors(b int) {
-	for len(s.anchors) <= b {
-		s.anchors = append(s.anchors, nil)
-	}
-	s.anchors[b] = new([anchorBlockLen]anchor)
-	for i := range s.anchors[b] {
-		s.anchors[b][i] = anchor{&s.binding, wheel.Page(b*anchorBlockLen + i)}
-	}
-}
-
-// shrinkAnchors leaves to the collector the blocks of anchors that no timer points at,
-// once there are more anchors than timers. They are made again as they are needed.
-func (s *timerShard) shrinkAnchors() {
-	if len(s.anchors) > 1+s.Len()/anchorBlockLen {
-		s.anchors = nil
-	}
-}
+func (s *timerShard) Moved(t *Timer, to wheel.Place) { t.storeAnchor(s.anchors.of(to.Page())) }
 
 // Prefetch is for the wheel.
 func (s *timerShard) Prefetch(timers []*Timer) {
@@ -255,11 +220,11 @@ func (s *timerShard) Expire(t *Timer, from wheel.Page, now int64) {
 		old = t.load()
 		deadline = s.deadline(t, old)
 		if old.pending() && deadline > now {
-			s.add(t, now, deadline)
+			t.storeAnchor(s.add(t, now, deadline))
 			return
 		}
 	}
-	s.setIdle(t, old)
+	s.forgetFar(t)
 	if !old.pending() {
 		return
 	}
@@ -271,23 +236,5 @@ func (s *timerShard) Expire(t *Timer, from wheel.Page, now int64) {
 		offer(t.action.channel(), time.Now())
 	case ticks:
 		t.action.function()()
-	}
-}
-
-// offer sends t on c if there is room.
-func offer(c chan<- time.Time, t time.Time) {
-	select {
-	case c <- t:
-	default:
-	}
-}
-
-// retract takes an unreceived value out of c, and reports whether there was one.
-func retract(c <-chan time.Time) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
 	}
 }

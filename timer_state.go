@@ -1,5 +1,7 @@
 package tock
 
+import "sync/atomic"
+
 // A state is the one word of a Timer that Stop, Reset, the sweep and firing all
 // change by compare-and-swap. Whoever wins decides the timer's outcome.
 //
@@ -85,10 +87,10 @@ func (s state) sweep() state {
 	return s &^ allStops
 }
 
-func (t *Timer) load() state { return state(t.state.Load()) }
+func (t *Timer) load() state { return state(atomic.LoadUint64(&t.state)) }
 
 func (t *Timer) compareAndSwap(old, next state) bool {
-	return t.state.CompareAndSwap(uint64(old), uint64(next))
+	return atomic.CompareAndSwapUint64(&t.state, uint64(old), uint64(next))
 }
 
 // tryStop stops a pending timer. It needs no lock. It returns the state before.

@@ -46,7 +46,7 @@ func (s *timerShard) payForNewTimer() {
 // Cleanup is for the engine.
 func (s *timerShard) Cleanup() {
 	s.sweepAll()
-	s.shrinkAnchors()
+	s.anchors.shrink(s.Len())
 }
 
 // sweepAll sweeps every timer that is listed now. It releases the lock between blocks.
@@ -70,12 +70,12 @@ func (s *timerShard) sweepBlock() {
 	}
 	var anchors [stoplist.BlockLen]*anchor
 	for i, t := range listed {
-		anchors[i] = t.anchor.Load()
+		anchors[i] = t.loadAnchor()
 	}
 	var pageBuffer [stoplist.BlockLen]wheel.Page
 	unfiled, pages, stops := listed[:0], pageBuffer[:0], uint64(0)
 	for i, t := range listed {
-		if anchors[i] == nil || anchors[i].binding != &s.binding {
+		if !s.owns(anchors[i]) {
 			continue // Init has released it
 		}
 		old := t.load()
@@ -84,8 +84,8 @@ func (s *timerShard) sweepBlock() {
 		}
 		stops += old.stops()
 		if old.filed() && !old.pending() {
-			unfiled, pages = append(unfiled, t), append(pages, anchors[i].page)
-			s.setIdle(t, old)
+			unfiled, pages = append(unfiled, t), append(pages, anchors[i].page())
+			s.forgetFar(t)
 		}
 	}
 	s.RemoveEach(unfiled, pages)

@@ -20,7 +20,7 @@ type Wheel struct {
 	// so as never to queue behind callbacks.
 	callbacks, channels, tickers shardSet
 
-	unstarted anchor    // of timers that InitTimer has made and Reset has yet to start
+	unstarted *anchor   // of timers that InitTimer has made and Reset has yet to start
 	sleepers  sync.Pool // of idle channel timers
 }
 
@@ -36,7 +36,7 @@ func NewWheel(opts ...Option) *Wheel {
 	w.callbacks.init(&w.config.Config, callsBack, w.config.sharded())
 	w.channels.init(&w.config.Config, sends, w.config.MayShard)
 	w.tickers.init(&w.config.Config, ticks, w.config.MayShard)
-	w.unstarted.binding = &binding{wheel: w}
+	w.unstarted = newAnchor(&binding{wheel: w})
 	return w
 }
 
@@ -56,7 +56,7 @@ func (w *Wheel) now() (int64, bool) {
 }
 
 func (w *Wheel) checkMade() {
-	if w.unstarted.binding == nil {
+	if w.unstarted == nil {
 		panic("tock: uninitialized Wheel; use NewWheel")
 	}
 }

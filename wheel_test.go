@@ -34,6 +34,13 @@ func panics(t *testing.T, want string, f func()) {
 func TestMisusePanics(t *testing.T) {
 	panics(t, "nil function", func() { tock.AfterFunc(0, nil) })
 	panics(t, "nil function", func() { tock.NewTimeouts[int, int](nil) })
+	panics(t, "nil function", func() { new(tock.Timer).Init(nil) })
+	panics(t, "nil function", func() { tock.NewTimeouts(func(int, int) {}).Update(1, 1, nil) })
+	panics(t, "nil Timer", func() { tock.Default().InitTimer(nil, nop) })
+	panics(t, "uninitialized Wheel", func() { new(tock.Wheel).InitTimer(new(tock.Timer), nop) })
+	pending := tock.AfterFunc(time.Hour, nop)
+	panics(t, "Init called on pending Timer", func() { pending.Init(nop) })
+	equal(t, "still pending", pending.Stop(), true)
 	panics(t, "nil Option", func() { tock.NewWheel(nil) })
 	panics(t, "non-positive period", func() { tock.NewTicker(0) })
 	panics(t, "non-positive period", func() { new(tock.Ticker).Reset(-1) })
@@ -196,7 +203,8 @@ func TestCancelledSleepDoesNotWakeTheNext(t *testing.T) {
 		go cancel()
 		_ = tock.SleepContext(ctx, i%10*time.Microsecond) // either may win
 		start := time.Now()
-		if tock.Sleep(50 * time.Microsecond); time.Since(start) < 50*time.Microsecond {
+		tock.Sleep(50 * time.Microsecond)
+		if time.Since(start) < 50*time.Microsecond {
 			t.Fatal("woken early")
 		}
 	}
@@ -275,6 +283,7 @@ func TestCrossingABubblePanicsClearly(t *testing.T) {
 	const want = "made inside a synctest bubble is used outside"
 	panics(t, want, func() { inner.Sleep(time.Second) })
 	panics(t, want, func() { innerTimer.Stop() })
+	panics(t, want, func() { innerTimer.Reset(1000 * time.Hour) })
 	synctest.Test(t, func(t *testing.T) {
 		panics(t, want, func() { inner.Sleep(time.Second) })
 	})

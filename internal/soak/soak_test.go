@@ -32,6 +32,8 @@ var scenarios = []struct {
 	play   func(*round)
 }{
 	{"timers", 4, playTimers},
+	{"embedded timers", 2, playEmbeddedTimers},
+	{"deadlines", 1, playDeadlines},
 	{"channel timers", 2, playChannelTimers},
 	{"tickers", 1, playTickers},
 	{"sleeps", 1, playSleeps},

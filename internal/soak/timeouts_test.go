@@ -47,7 +47,20 @@ func playKeys(r *round) {
 					set = func(a *account, v keyed, d time.Duration) { t.SetIfSooner(a, v, d) }
 				}
 			}
+			if r.oneIn(5) {
+				set = func(a *account, v keyed, d time.Duration) { t.Update(a, d, func(keyed, bool) keyed { return v }) }
+			}
 			set(a, keyed{a, f}, d)
+			if left, _ := t.Remaining(a); left > max(d, 0) {
+				r.failf("%v remain of %v", left, d)
+			}
+			if r.oneIn(10_000) {
+				for key, v := range t.All() {
+					if v.key != key {
+						r.failf("a key was yielded with the value of another")
+					}
+				}
+			}
 			return handle{
 				account: a,
 				cancel:  func() bool { _, ok := t.Delete(a); return ok },

@@ -30,6 +30,46 @@ func playTimers(r *round) {
 	})
 }
 
+func playEmbeddedTimers(r *round) {
+	r.onWheel(func(w *tock.Wheel) {
+		r.churn(50_000, func(a *account, d time.Duration, f func()) handle {
+			t := new(tock.Timer)
+			if r.oneIn(5) { // an earlier use, on any wheel, that must leave no trace
+				r.wheel.InitTimer(t, func() { r.failf("doubled: a replaced function ran") })
+				t.Reset(far)
+				t.Stop()
+			}
+			w.InitTimer(t, f)
+			t.Reset(d)
+			return handle{a, t.Stop, t.Reset, true}
+		})
+	})
+}
+
+// Each Deadline is moved about while a reader waits, and must be exceeded at its last time.
+func playDeadlines(r *round) {
+	for range r.spread(1, 500) {
+		a, d := r.open(), r.delay()
+		deadline := new(tock.Deadline)
+		deadline.Set(time.Now().Add(-d))
+		deadline.Set(time.Now().Add(far))
+		done := deadline.Done()
+		go func() {
+			<-done
+			if deadline.Err() == nil {
+				r.failf("a Deadline is done, but has no error")
+			}
+			a.record(now())
+		}()
+		for r.oneIn(2) {
+			deadline.Set(time.Time{})
+			deadline.Set(time.Now().Add(far + r.delay()))
+		}
+		a.start(d, func() { deadline.Set(time.Now().Add(d)) })
+	}
+	r.settle()
+}
+
 // A value counts as a run at the time that it carries, so one that is left over
 // from before a Reset is early, and one from before a Stop is doubled.
 func playChannelTimers(r *round) {

@@ -67,16 +67,12 @@ func (w *Wheel[E]) Remove(at Place) { w.remove(at.Page(), w.pages.at(at.Page()),
 // RemoveEach takes out entries that are not the zero value, given only the page of
 // each. It reads all the pages first, so that the cache misses overlap.
 func (w *Wheel[E]) RemoveEach(entries []E, pages []Page) {
-	var zero E
-	var sum uint16
-	for _, n := range pages {
+	for k, n := range pages {
 		p := w.pages.at(n)
-		sum += p.live
-		if p.entries[PageLen-1] == zero {
-			sum++
-		}
+		w.entries[k%2], w.entries[2+k%2] = p.entries[PageLen/2], p.entries[PageLen-1]
+		w.prefetched += p.live
 	}
-	w.prefetched = sum
+	clear(w.entries[:4])
 	for k, n := range pages {
 		p, i := w.pages.at(n), 0
 		for p.entries[i] != entries[k] {

@@ -1,0 +1,282 @@
+package workers
+
+import (
+	"cmp"
+	"container/heap"
+	"math"
+	"slices"
+	"testing"
+	"time"
+)
+
+// A callback computes, then holds the mutex that all share, then sleeps.
+type callback struct{ due, compute, hold, sleep time.Duration }
+
+// A simulation runs callbacks under a policy, as a Pool does, in simulated time.
+type simulation struct {
+	policy    policy
+	callbacks []callback // in order of due
+	ready     int        // how many have come due
+	started   []time.Duration
+
+	now      int64
+	events   events
+	serial   int
+	watching bool
+
+	freeProcs int
+	runnable  []func() // goroutines that wait for a processor
+	mutexFree int64    // when the last in the mutex's queue will release it
+
+	peak, spawned int
+}
+
+type event struct {
+	at     int64
+	serial int
+	do     func()
+}
+
+type events []event
+
+func (e events) Len() int      { return len(e) }
+func (e events) Swap(i, j int) { e[i], e[j] = e[j], e[i] }
+func (e *events) Push(x any)   { *e = append(*e, x.(event)) }
+func (e events) Less(i, j int) bool {
+	return cmp.Or(cmp.Compare(e[i].at, e[j].at), e[i].serial-e[j].serial) < 0
+}
+
+func (e *events) Pop() any {
+	last := (*e)[len(*e)-1]
+	*e = (*e)[:len(*e)-1]
+	return last
+}
+
+// What the runtime's side costs.
+const (
+	startCost   = 2 * time.Microsecond
+	handOffCost = time.Microsecond
+	tick        = 1 << 19
+)
+
+func simulate(p policy, procs int, callbacks []callback) *simulation {
+	s := &simulation{policy: p, callbacks: callbacks, freeProcs: procs}
+	s.after(0, s.ring)
+	for len(s.events) > 0 {
+		e := heap.Pop(&s.events).(event)
+		s.now = e.at
+		e.do()
+	}
+	return s
+}
+
+func (s *simulation) after(d time.Duration, do func()) {
+	s.serial++
+	heap.Push(&s.events, event{s.now + int64(d), s.serial, do})
+}
+
+func (s *simulation) backlog() bool { return len(s.started) < s.ready }
+
+// ring is the alarm.
+func (s *simulation) ring() {
+	for s.ready < len(s.callbacks) && int64(s.callbacks[s.ready].due) <= s.now {
+		s.ready++
+	}
+	if s.ready < len(s.callbacks) {
+		s.after(tick, s.ring)
+	}
+	s.ensureWorker(s.now)
+}
+
+func (s *simulation) ensureWorker(now int64) {
+	if !s.backlog() {
+		return
+	}
+	switch r := s.policy.backlog(now); {
+	case r == startWorker:
+		s.spawned++
+		s.peak = max(s.peak, s.policy.workers)
+		s.run(func() { s.after(startCost, s.arrive) })
+	case r == startWatchdog && !s.watching:
+		s.watching = true
+		s.policy.watch(s.now)
+		s.after(time.Millisecond, s.review)
+	}
+}
+
+func (s *simulation) review() {
+	s.watching = false
+	since := s.now
+	if s.backlog() {
+		since = int64(s.callbacks[len(s.started)].due)
+	}
+	s.policy.review(s.now, since)
+	s.ensureWorker(s.now)
+}
+
+// run has a goroutine go on once it has a processor.
+func (s *simulation) run(goroutine func()) {
+	if s.freeProcs == 0 {
+		s.runnable = append(s.runnable, goroutine)
+		return
+	}
+	s.freeProcs--
+	goroutine()
+}
+
+// yield gives up the caller's processor.
+func (s *simulation) yield() {
+	s.freeProcs++
+	if len(s.runnable) > 0 {
+		next := s.runnable[0]
+		s.runnable = s.runnable[1:]
+		s.run(next)
+	}
+}
+
+func (s *simulation) arrive() {
+	if s.policy.arrive(s.now) {
+		s.work(1, 0, s.now)
+	} else {
+		s.leave()
+	}
+}
+
+func (s *simulation) leave() {
+	s.policy.leave()
+	s.ensureWorker(s.now)
+	s.yield()
+}
+
+// work goes on with a run of the given length, n callbacks of which are done.
+func (s *simulation) work(run, n int, from int64) {
+	if n == run || n > 0 && !s.backlog() {
+		run, n, from = s.policy.endRun(n, from, s.now), 0, s.now
+	}
+	if run == 0 || !s.backlog() {
+		s.leave()
+		return
+	}
+	c := s.callbacks[len(s.started)]
+	s.started = append(s.started, time.Duration(s.now))
+	period := s.policy.begin()
+	s.policy.busy++
+	s.ensureWorker(from)
+	finish := func() {
+		s.policy.busy--
+		s.policy.end(period)
+		s.work(run, n+1, from)
+	}
+	s.after(c.compute, func() {
+		wait := c.sleep
+		if c.hold > 0 { // in order of arrival, which is a mutex at its worst
+			s.mutexFree = max(s.mutexFree, s.now) + int64(c.hold+handOffCost)
+			wait += time.Duration(s.mutexFree - s.now)
+		}
+		if wait == 0 {
+			finish()
+			return
+		}
+		s.after(wait, func() { s.run(finish) })
+		s.yield()
+	})
+}
+
+// lateness returns a quantile of how late the callbacks started.
+func (s *simulation) lateness(t *testing.T, q float64) time.Duration {
+	if len(s.started) != len(s.callbacks) || s.policy.workers != 0 {
+		t.Fatalf("%d of %d callbacks ran, and %d workers are left", len(s.started), len(s.callbacks), s.policy.workers)
+	}
+	late := make([]time.Duration, len(s.started))
+	for i, at := range s.started {
+		late[i] = at - s.callbacks[i].due
+	}
+	slices.Sort(late)
+	return late[int(q*float64(len(late)-1))]
+}
+
+// stream returns n callbacks that come due one every gap.
+func stream(n int, gap time.Duration, shape func(i int) callback) []callback {
+	callbacks := make([]callback, n)
+	for i := range callbacks {
+		callbacks[i] = shape(i)
+		callbacks[i].due += time.Duration(i) * gap
+	}
+	return callbacks
+}
+
+func all(c callback) func(int) callback { return func(int) callback { return c } }
+
+// every returns brief callbacks, of which every nth sleeps.
+func every(n int, sleep time.Duration) func(int) callback {
+	return func(i int) callback {
+		if i%n == n-1 {
+			return callback{compute: 200, sleep: sleep}
+		}
+		return callback{compute: 200}
+	}
+}
+
+func TestPolicyKeepsCallbacksOnTimeWithFewWorkers(t *testing.T) {
+	const us, ms = time.Microsecond, time.Millisecond
+	for _, c := range []struct {
+		name      string
+		procs     int
+		callbacks []callback
+		quantile  float64
+		lateness  time.Duration // at most
+		workers   int           // at most
+		spawned   int           // at most, if not zero
+	}{
+		{"brief", 8, stream(100_000, us, all(callback{compute: 200})), 1, ms, 16, 220},
+		{"brief, faster than one worker", 4, stream(200_000, 100, all(callback{compute: 300})), 1, 3 * ms, 8, 0},
+		{"too brief to share", 4, stream(200_000, 0, all(callback{compute: 50})), 1, 11 * ms, 8, 8},
+		{"computing", 4, stream(10_000, 0, all(callback{compute: 20 * us})), 1, 51 * ms, 8, 0},
+		{"computing beside 7 blocked for good", 4, stream(10_000, 0, func(i int) callback {
+			if i < 7 {
+				return callback{sleep: time.Hour}
+			}
+			return callback{compute: 20 * us}
+		}), 1, 55 * ms, 16, 0},
+		{"all block for good", 2, stream(10_000, 0, all(callback{sleep: time.Hour})), 1, 35 * ms, 10_000, 0},
+		{"all sleep long", 2, stream(50_000, 10*us, all(callback{sleep: 50 * ms})), 0.99, 3 * ms, 5500, 0},
+		{"all sleep briefly", 2, stream(50_000, 10*us, all(callback{sleep: 2 * ms})), 0.9, ms, 600, 0},
+		{"sleeps get longer", 2, stream(100_000, 10*us, func(i int) callback {
+			return callback{sleep: ms + 5*ms*time.Duration(min(i/20_000, 1))}
+		}), 0.9, ms, 2500, 0},
+		{"1 in 50 sleeps", 2, stream(200_000, 5*us, every(50, 50*ms)), 0.99, ms, 250, 0},
+		{"1 in 5 sleeps briefly", 2, stream(200_000, 5*us, every(5, 3*ms)), 0.95, ms, 400, 0},
+		{"1 in 5,000 sleeps", 2, stream(200_000, 5*us, every(5000, 50*ms)), 1, 1200 * us, 10, 0},
+		{"1 in 50 blocks for good, all at once", 2, stream(100_000, 0, every(50, time.Hour)), 1, 30 * ms, 2010, 0},
+		{"a mutex held for 1 µs", 2, stream(100_000, 0, all(callback{hold: us})), 1, 201 * ms, 32, 0},
+		{"a mutex held for 20 µs", 8, stream(20_000, 0, all(callback{hold: 20 * us})), 1, 421 * ms, 128, 0},
+		{"a mutex held for 100 µs", 2, stream(5000, 0, all(callback{hold: 100 * us})), 1, 506 * ms, 128, 0},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s := simulate(newPolicy(math.MaxInt, c.procs), c.procs, c.callbacks)
+			if got := s.lateness(t, c.quantile); got > c.lateness {
+				t.Errorf("quantile %v of lateness is %v, want at most %v", c.quantile, got, c.lateness)
+			}
+			if s.peak > c.workers || c.spawned > 0 && s.spawned > c.spawned {
+				t.Errorf("%d workers at once and %d in all, want at most %d and %d", s.peak, s.spawned, c.workers, c.spawned)
+			}
+		})
+	}
+}
+
+func TestPolicyUsesItsLimitAndNoMore(t *testing.T) {
+	callbacks := stream(1000, 0, all(callback{sleep: time.Second}))
+	for name, p := range map[string]policy{"usual": newPolicy(100, 2), "eager": newEagerPolicy(100)} {
+		s := simulate(p, 2, callbacks)
+		if last := s.lateness(t, 1); s.peak != 100 || last.Truncate(time.Second) != 9*time.Second {
+			t.Errorf("%s: %d workers at once, and the last callback starts after %v", name, s.peak, last)
+		}
+	}
+}
+
+func TestEagerPolicyNeverWaitsForTheWatchdog(t *testing.T) {
+	s := simulate(newEagerPolicy(math.MaxInt), 2, stream(10_000, 0, every(50, time.Hour)))
+	if s.policy.period.number > 0 || len(s.started) != len(s.callbacks) {
+		t.Errorf("the watchdog was set %d times, and %d callbacks ran", s.policy.period.number, len(s.started))
+	}
+}
