@@ -23,12 +23,12 @@ const (
 // backend implements [store.Backend]. All of its writes go through one
 // connection, in turn; reads go beside them.
 //
-// The application may gather statistics when the queue is nearly empty, and
-// SQLite would then scan it for ever after. So each statement leaves the planner
-// no choice: it names its index, fixes the order of its joins with CROSS JOIN,
-// and looks up rows one at a time rather than with IN. A parameter is written
-// with a plus (+?1, ?2+0) where SQLite would plan the statement again for each
-// value.
+// The application may gather statistics at any moment, and they soon say nothing
+// true about a queue. So each statement leaves the planner no choice: it names
+// its index, fixes the order of its joins with CROSS JOIN, and looks up rows one
+// at a time rather than with IN. statistics.go deals with the one choice that
+// remains. A parameter is written with a plus (+?1, ?2+0) where SQLite would plan
+// the statement again for each value.
 type backend struct {
 	writer   *writer
 	enqueues *batch.Committer[store.Job, int64]

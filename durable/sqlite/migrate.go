@@ -41,7 +41,11 @@ func (b *backend) migrate(ctx context.Context, config store.Config) error {
 		const walPath = `SELECT file || '-wal' FROM pragma_database_list WHERE name = 'main'`
 		err = whileBusy(ctx, func() error { return b.writer.get(walPath, nil, &b.walPath) })
 	}
-	if err != nil || len(scripts) == 0 {
+	badStatistics := false // which any transaction drops
+	if err == nil {
+		err = whileBusy(ctx, func() (err error) { badStatistics, err = b.writer.hasBadStatistics(); return err })
+	}
+	if err != nil || len(scripts) == 0 && !badStatistics {
 		return err
 	}
 	return b.writer.write(ctx, caller, func(s *session) error { return s.upgrade(ctx, config) })

@@ -5,7 +5,7 @@ import "iter"
 // inSpan matches the rows whose IDs are in a span, given as [spanArgs].
 //
 // One statement for many rows costs half as much as one for each. But with IN
-// alone, statistics could make SQLite scan the table; a range it always uses.
+// alone, statistics could make SQLite scan the table; a range it uses.
 const inSpan = `id BETWEEN +?1 AND +?2 AND +id IN (SELECT value FROM json_each(?3))`
 
 // spanGap is how many rows cost as much to step over as another statement does.

@@ -41,7 +41,8 @@ type writer struct {
 
 	// For the holder of the turn.
 	*session
-	unsynced           bool // PRAGMA synchronous is NORMAL, not FULL
+	unsynced           bool  // PRAGMA synchronous is NORMAL, not FULL
+	checkedVersion     int64 // the data version at which the statistics were last checked
 	busySince, lastEnd time.Time
 }
 
@@ -90,13 +91,18 @@ func (w *writer) transact(ctx context.Context, p priority, unsynced bool, f func
 	if err != nil {
 		return err
 	}
-	if err = f(w.session); err == nil {
+	version, err := w.checkStatistics()
+	if err == nil {
+		err = f(w.session)
+	}
+	if err == nil {
 		err = w.exec(`COMMIT`)
 	}
 	if err != nil {
 		_ = w.exec(`ROLLBACK`) // fails if SQLite has already rolled back
 		return err
 	}
+	w.checkedVersion = version
 	w.committed()
 	return nil
 }
