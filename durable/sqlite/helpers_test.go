@@ -1,10 +1,226 @@
 package sqlite
 
-import "testing"
+// The tests here count what the store does: pages, commits, plans. What both
+// stores promise is tested in package durable.
+
+import (
+	"database/sql"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"modernc.org/sqlite"
+
+	"github.com/tocklib/tock/durable/internal/store"
+)
+
+// A file is a backend with shorthands that fail the test on an error.
+type file struct {
+	*backend
+	t    *testing.T
+	path string
+}
+
+func newFile(t *testing.T) file { return openFile(t, filepath.Join(t.TempDir(), "jobs.db")) }
+
+func openFile(t *testing.T, path string) file {
+	t.Helper()
+	b, err := newBackend(t.Context(), path, store.Config{})
+	must(t, err)
+	t.Cleanup(func() { must(t, b.close()) })
+	return file{b, t, path}
+}
+
+// connect opens the file as the application would.
+func connect(t *testing.T, path string) *sql.DB {
+	t.Helper()
+	db, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(30000)")
+	must(t, err)
+	t.Cleanup(func() { must(t, db.Close()) })
+	return db
+}
+
+// analyze gathers statistics as the application would, and returns its connection.
+func (f file) analyze() *sql.DB {
+	f.t.Helper()
+	db := connect(f.t, f.path)
+	_, err := db.Exec(`ANALYZE`)
+	must(f.t, err)
+	return db
+}
+
+// inTurn runs do on the writer's connection, outside any transaction.
+func (f file) inTurn(do func(*session) error) {
+	f.t.Helper()
+	must(f.t, f.writer.take(f.t.Context(), caller))
+	defer f.writer.release()
+	must(f.t, do(f.writer.session))
+}
+
+// sql runs a statement that is not the store's own.
+func (f file) sql(query string, args ...any) {
+	f.t.Helper()
+	f.inTurn(func(s *session) error {
+		_, err := s.on.(*sql.Conn).ExecContext(s.ctx, query, args...)
+		return err
+	})
+}
+
+func (f file) number(query string) (n int) {
+	f.t.Helper()
+	f.inTurn(func(s *session) error { return s.on.(*sql.Conn).QueryRowContext(s.ctx, query).Scan(&n) })
+	return n
+}
+
+// fill stores n jobs at once. The columns are SQL, in terms of a job's number i.
+func (f file) fill(n int, kind, tenant, state, due string) {
+	f.t.Helper()
+	f.sql(fmt.Sprintf(`WITH RECURSIVE numbers (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM numbers WHERE i < ?)
+		INSERT INTO tock_jobs (kind, tenant, state, due_at, finished_at, key, created_at, max_attempts)
+		SELECT %s, %s, %s, %s, iif(%[3]s = 'waiting', NULL, i), '', 0, 0 FROM numbers`, kind, tenant, state, due), n)
+}
+
+func (f file) add(jobs ...store.Job) []int64 {
+	f.t.Helper()
+	ids, err := f.Enqueue(f.t.Context(), jobs)
+	must(f.t, err)
+	return ids
+}
+
+func (f file) list(filter store.Filter) []store.Record {
+	f.t.Helper()
+	jobs, err := f.List(f.t.Context(), filter)
+	must(f.t, err)
+	return jobs
+}
+
+func (f file) all() []store.Record { return f.list(store.Filter{Limit: math.MaxInt32}) }
+
+func wantOf(limit int, kinds ...string) store.Want {
+	return store.Want{
+		Kinds: slices.Sorted(slices.Values(kinds)), Limit: limit, Bytes: math.MaxInt32, Lease: time.Hour, Worker: "test",
+		SuspectAt: math.MaxInt32, BarredAt: math.MaxInt32,
+	}
+}
+
+func (f file) claim(want store.Want) store.Claim {
+	f.t.Helper()
+	got, err := f.NewClaimer().Claim(f.t.Context(), want)
+	must(f.t, err)
+	return got
+}
+
+// end stores one attempt's outcome for all the jobs of a claim.
+func (f file) end(got store.Claim, state string) {
+	f.t.Helper()
+	var outcomes []store.Outcome
+	for _, job := range got.Jobs {
+		outcomes = append(outcomes, store.Outcome{ID: job.ID, Lease: got.Lease, State: state, Attempts: 1, Repeat: job.Repeat})
+	}
+	verdicts, err := f.Finish(f.t.Context(), outcomes)
+	must(f.t, err)
+	for _, verdict := range verdicts {
+		equal(f.t, "verdict", verdict, store.Stored)
+	}
+}
+
+// onDriver calls use with the writer's connection, as an interface of the driver's.
+func onDriver[Conn any](f file, use func(Conn) error) {
+	f.t.Helper()
+	f.inTurn(func(s *session) error {
+		return s.on.(*sql.Conn).Raw(func(conn any) error { return use(conn.(Conn)) })
+	})
+}
+
+// counted returns by how much do raises some of the writer's counters.
+func (f file) counted(do func(), counters ...sqlite.DBStatusOp) int {
+	f.t.Helper()
+	read := func() (sum int) {
+		onDriver(f, func(conn sqlite.DBStatus) error {
+			for _, counter := range counters {
+				n, _, err := conn.Status(counter, false)
+				must(f.t, err)
+				sum += n
+			}
+			return nil
+		})
+		return sum
+	}
+	before := read()
+	do()
+	return read() - before
+}
+
+func (f file) pagesRead(do func()) int {
+	return f.counted(do, sqlite.DBStatusCacheHit, sqlite.DBStatusCacheMiss)
+}
+
+func (f file) pagesWritten(do func()) int { return f.counted(do, sqlite.DBStatusCacheWrite) }
+
+// commits returns how many pages each of the writer's commits wrote during do.
+func (f file) commits(do func()) (pages []int) {
+	var previous func()
+	f.pagesWrittenSinceLastAsked()
+	f.inTurn(func(*session) error {
+		previous = f.writer.committed
+		f.writer.committed = func() { pages = append(pages, f.pagesWrittenSinceLastAsked()) }
+		return nil
+	})
+	do()
+	f.inTurn(func(*session) error {
+		f.writer.committed = previous
+		return nil
+	})
+	return pages
+}
+
+func (f file) pagesWrittenSinceLastAsked() (n int) {
+	err := f.writer.on.(*sql.Conn).Raw(func(conn any) (err error) {
+		n, _, err = conn.(sqlite.DBStatus).Status(sqlite.DBStatusCacheWrite, true)
+		return err
+	})
+	if err != nil {
+		f.t.Error(err)
+	}
+	return n
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func equal[T comparable](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func atMost(t *testing.T, what string, got, most int) {
+	t.Helper()
+	if got > most {
+		t.Errorf("%s: got %d, want at most %d", what, got, most)
+	}
+}
+
+func eventually(t *testing.T, what string, ok func() bool) {
+	t.Helper()
+	for start := time.Now(); !ok(); time.Sleep(time.Millisecond) {
+		if time.Since(start) > time.Minute {
+			t.Fatalf("after a minute, still waiting until %s", what)
+		}
+	}
+}
+
+func idsOf(jobs []store.Record) (ids []int64) {
+	for _, job := range jobs {
+		ids = append(ids, job.ID)
+	}
+	return ids
 }

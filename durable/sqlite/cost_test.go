@@ -1,0 +1,261 @@
+package sqlite
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tocklib/tock/durable/internal/store"
+)
+
+const (
+	inSQLWaiting = `'waiting'`
+	farFuture    = `1e17 + i`
+)
+
+func numberedKinds(n int) []string {
+	kinds := make([]string, n)
+	for i := range kinds {
+		kinds[i] = fmt.Sprint("k", i)
+	}
+	return kinds
+}
+
+// Each case stores n jobs of some sort, and returns the kinds to claim. Those
+// also have due jobs of kind k0, which come later than the rest.
+var crowds = map[string]func(f file, n int) []string{
+	"backlog": func(f file, n int) []string {
+		f.fill(n, `'k0'`, `''`, inSQLWaiting, `i`)
+		return numberedKinds(1)
+	},
+	"finished jobs": func(f file, n int) []string {
+		f.fill(n, `'k0'`, `''`, `iif(i % 2, 'done', 'dead')`, `i`)
+		return numberedKinds(1)
+	},
+	"a kind for each job": func(f file, n int) []string {
+		f.fill(n, `'k' || i`, `''`, inSQLWaiting, `i`)
+		return numberedKinds(n)
+	},
+	"kinds that take turns": func(f file, n int) []string {
+		f.fill(n, `'k' || (i % 30)`, `''`, inSQLWaiting, `i`)
+		return numberedKinds(30)
+	},
+	"kinds with nothing due": func(f file, n int) []string {
+		f.fill(n, `'k' || i`, `''`, inSQLWaiting, farFuture)
+		return numberedKinds(n)
+	},
+	"kinds that are not wanted": func(f file, n int) []string {
+		f.fill(n, `'other' || i`, `''`, inSQLWaiting, `i`)
+		return numberedKinds(1)
+	},
+	"paused kind": func(f file, n int) []string {
+		f.fill(n, `'k1'`, `''`, inSQLWaiting, `i`)
+		must(f.t, f.SetPaused(f.t.Context(), "k1", true))
+		return numberedKinds(2)
+	},
+	"full kind": func(f file, n int) []string {
+		f.fill(n, `'k1'`, `''`, inSQLWaiting, `i`)
+		must(f.t, f.SetLimit(f.t.Context(), "k1", store.Limit{Running: 1}))
+		f.claim(wantOf(1, "k1"))
+		return numberedKinds(2)
+	},
+	"one tenant's backlog": func(f file, n int) []string {
+		f.fill(n, `'k0'`, `'a'`, inSQLWaiting, `i`)
+		return numberedKinds(1)
+	},
+	"a tenant for each job": func(f file, n int) []string {
+		f.fill(n, `'k0'`, `'t' || i`, inSQLWaiting, `i`)
+		return numberedKinds(1)
+	},
+	"tenants with nothing due": func(f file, n int) []string {
+		f.fill(n, `'k0'`, `'t' || i`, inSQLWaiting, farFuture)
+		return numberedKinds(1)
+	},
+	"statistics of two jobs": func(f file, n int) []string {
+		f.fill(2, `'k0'`, `''`, inSQLWaiting, `i`)
+		f.analyze()
+		f.fill(n, `'k0'`, `''`, inSQLWaiting, `i`)
+		return numberedKinds(1)
+	},
+}
+
+func TestCostOfAClaimFollowsTheJobsThatItTakes(t *testing.T) {
+	t.Parallel()
+	const jobs = 4
+	for name, crowd := range crowds {
+		t.Run(name, func(t *testing.T) {
+			cost := func(n int) int {
+				f := newFile(t)
+				want := wantOf(jobs, crowd(f, n)...)
+				f.fill(2*jobs, `'k0'`, `''`, inSQLWaiting, `1e9 + i`)
+				f.end(f.claim(want), store.Done) // loads the schema
+				return f.pagesRead(func() {
+					got := f.claim(want)
+					equal(t, "jobs", len(got.Jobs), jobs)
+					f.end(got, store.Done)
+				})
+			}
+			// From 1,000 to 10,000 entries a B-tree stays two pages deep, while a
+			// scan of the smallest grows by some 30 pages.
+			small, large := cost(1000), cost(10_000)
+			atMost(t, "pages read among ten times as many", large, small+20)
+		})
+	}
+}
+
+func TestClaimThatFindsNothingWritesNothing(t *testing.T) {
+	t.Parallel()
+	f := newFile(t)
+	f.add(store.Job{Kind: "later", Due: now().Add(time.Hour)}, store.Job{Kind: "barred"}, store.Job{Kind: "gone", Key: "a"})
+	f.sql(`UPDATE tock_jobs SET crashes = 3 WHERE kind = 'barred'`)
+	_, err := f.Cancel(t.Context(), "gone", "a")
+	must(t, err)
+	want := wantOf(10, "later", "barred", "gone")
+	want.BarredAt = 3
+	f.claim(want) // learns that the canceled job is gone
+
+	equal(t, "pages written", f.pagesWritten(func() { f.claim(want) }), 0)
+	equal(t, "transactions", len(f.commits(func() { f.claim(wantOf(10, "later", "gone")) })), 0)
+}
+
+func TestLargePayloadIsWrittenOnceAndFreedWithItsJob(t *testing.T) {
+	t.Parallel()
+	f, payload := newFile(t), bytes.Repeat([]byte("x"), 1<<20)
+	job := store.Job{Kind: "k", Key: "a", Payload: payload}
+	f.add(job, job)
+	equal(t, "payloads after a replacement", f.number(`SELECT count(*) FROM tock_payloads`), 1)
+	written := f.pagesWritten(func() {
+		for _, state := range []string{store.Waiting, store.Done} {
+			got := f.claim(wantOf(1, "k"))
+			equal(t, "payload", bytes.Equal(got.Jobs[0].Payload, payload), true)
+			f.end(got, state)
+		}
+	})
+	atMost(t, "pages written by two runs", written, 64) // the payload alone is 256
+
+	var brief []store.Record
+	read := f.pagesRead(func() {
+		f.inTurn(func(s *session) (err error) {
+			brief, err = collect(s, recordFields, briefRecords, list([]int64{1}))
+			return err
+		})
+	})
+	equal(t, "size", brief[0].PayloadSize, len(payload))
+	atMost(t, "pages read for a brief list", read, 10)
+
+	_, err := f.Prune(t.Context(), store.Done, 0, 10)
+	must(t, err)
+	equal(t, "payloads after pruning", f.number(`SELECT count(*) FROM tock_payloads`), 0)
+}
+
+func TestWorkThatCanBeDividedIsDoneInSmallTransactions(t *testing.T) {
+	t.Parallel()
+	const mostPages = transactionBytes/4096 + 100
+	f, ctx, payload := newFile(t), t.Context(), bytes.Repeat([]byte("x"), 1<<20)
+	large := slices.Repeat([]store.Job{{Kind: "k", Payload: payload}}, 13)
+	pages := f.commits(func() { f.add(large...) })
+	atMost(t, "pages in one commit of an Enqueue", slices.Max(pages), mostPages)
+	equal(t, "staged payloads", f.number(`SELECT count(*) FROM tock_staged`), 0)
+
+	got := f.claim(wantOf(len(large), "k"))
+	var outcomes []store.Outcome
+	for _, job := range got.Jobs {
+		equal(t, "payload", bytes.Equal(job.Payload, payload), true)
+		outcomes = append(outcomes, store.Outcome{ID: job.ID, Lease: got.Lease, State: store.Dead, Error: payload})
+	}
+	verdicts, err := f.Finish(ctx, outcomes)
+	must(t, err)
+	equal(t, "outcomes stored at once", slices.Index(verdicts, store.Busy), 4)
+	pruned, err := f.Prune(ctx, store.Dead, 0, 1000)
+	must(t, err)
+	equal(t, "jobs pruned at once", pruned, 2)
+
+	var firings []store.Firing
+	for i := range 9 {
+		r := store.Repeat{Name: fmt.Sprint(i), Job: large[0], Next: time.UnixMicro(1)}
+		must(t, f.PutRepeat(ctx, r))
+		firings = append(firings, store.Firing{
+			Upcoming: store.Upcoming{Name: r.Name, Next: r.Next}, Instants: []time.Time{r.Next}, MoveTo: time.UnixMicro(2),
+		})
+	}
+	pages = f.commits(func() { verdicts, err = f.Fire(ctx, firings) })
+	must(t, err)
+	equal(t, "all fired", slices.Equal(verdicts, slices.Repeat([]store.Verdict{store.Stored}, 9)), true)
+	equal(t, "commits of Fire", len(pages), 3)
+
+	f.fill(3*transactionJobs, `'many'`, `''`, `'dead'`, `i`)
+	pages = f.commits(func() { _, err = f.RetryAll(ctx, store.Filter{Kind: "many", State: store.Dead, Limit: 1000}) })
+	must(t, err)
+	equal(t, "commits of RetryAll", len(pages), 3)
+}
+
+func TestPayloadsOfAFailedEnqueueAreDeletedInTime(t *testing.T) {
+	t.Parallel()
+	f := newFile(t)
+	f.sql(`CREATE TRIGGER refuse BEFORE INSERT ON tock_jobs WHEN new.kind = 'bad' BEGIN SELECT RAISE(ABORT, 'refused'); END`)
+	jobs := slices.Repeat([]store.Job{{Kind: "k", Payload: make([]byte, 1<<20)}}, 9)
+	_, err := f.Enqueue(t.Context(), append(jobs, store.Job{Kind: "bad"}))
+	equal(t, "failed", err != nil, true)
+	equal(t, "jobs", len(f.all()), 0)
+
+	payloadsAfterPruning := func() int {
+		_, err := f.Prune(t.Context(), store.Done, 0, 1)
+		must(t, err)
+		return f.number(`SELECT count(*) FROM tock_payloads`)
+	}
+	equal(t, "payloads that a call may yet need", payloadsAfterPruning(), 8)
+	f.sql(`UPDATE tock_staged SET staged_at = staged_at - ?`, stagedFor.Microseconds())
+	equal(t, "payloads an hour later", payloadsAfterPruning(), 0)
+}
+
+func TestStagedPayloadThatWasPrunedTooSoonIsWrittenAgain(t *testing.T) {
+	t.Parallel()
+	f, ctx := newFile(t), t.Context()
+	jobs := slices.Repeat([]store.Job{{Kind: "k", Payload: make([]byte, 3<<20)}}, 2)
+	staged, err := f.stage(ctx, jobs)
+	must(t, err)
+	equal(t, "staged", len(staged), 1)
+	f.sql(`UPDATE tock_staged SET staged_at = 0`)
+	must(t, f.pruneStaged(ctx))
+	must(t, f.writer.write(ctx, caller, func(s *session) error {
+		_, err := s.enqueue(ctx, jobs, staged)
+		return err
+	}))
+	equal(t, "payload", len(f.all()[0].Payload), 3<<20)
+}
+
+func TestRareJobsAreListedWithoutReadingTheOthers(t *testing.T) {
+	t.Parallel()
+	f := newFile(t)
+	f.fill(3*searchWindow, `'k'`, `''`, `'done'`, `i`)
+	f.sql(`UPDATE tock_jobs SET payload = zeroblob(200)`)
+	f.add(store.Job{Kind: "rare", Key: "a", Tenant: "t"}, store.Job{Kind: "rare"}, store.Job{Kind: "rare"})
+	f.end(f.claim(wantOf(1, "rare")), store.Dead)
+	f.claim(wantOf(1, "rare"))
+	table := f.number(`SELECT count(*) FROM dbstat WHERE name = 'tock_jobs'`)
+
+	for filter, mostPages := range map[store.Filter]int{
+		{State: store.Dead}:                  20,
+		{State: store.Running, Kind: "rare"}: 20,
+		{Key: "a"}:                           20,
+		{Tenant: "t"}:                        20,
+		{State: store.Done}:                  20,
+		{State: store.Waiting}:               table / 2, // the window, and then an index
+		{Kind: "rare"}:                       table / 2,
+	} {
+		filter.Limit = 50
+		var ids []int64
+		pages := f.pagesRead(func() {
+			f.inTurn(func(s *session) (err error) {
+				ids, err = s.search(filter, "")
+				return err
+			})
+		})
+		equal(t, fmt.Sprintf("%+v finds jobs", filter), len(ids) > 0, true)
+		atMost(t, fmt.Sprintf("pages for %+v", filter), pages, mostPages)
+	}
+	pages := f.pagesRead(func() { f.sql(census, now().UnixMicro()) })
+	atMost(t, "pages to count all jobs", pages, 60)
+}
