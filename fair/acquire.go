@@ -25,7 +25,7 @@ func (s *Scheduler) admit(t *task) error {
 func (s *Scheduler) requeue(ctx context.Context, t *task) {
 	ended := ctx.Err() != nil
 	now := s.lock()
-	if !t.scheduled() || !t.turnOver(now) {
+	if !t.scheduled() || !s.turnOver(t, now) {
 		s.mu.Unlock() // most often, another holder was quicker to give way
 		return
 	}
@@ -66,12 +66,12 @@ func (s *Scheduler) acquire(ctx context.Context, t *task, now time.Duration) {
 		if !s.park(ctx, t, now) {
 			return
 		}
-		if now = cpuyield.Now(); !t.displaced(now) {
+		if now = cpuyield.Now(); !s.displaced(t, now) {
 			break
 		}
 		// An urgent task has started before this goroutine woke, most likely the
 		// one that gave up the slot for a Wait which did not block.
-		if now = s.lock(); t.state != running || !t.scheduled() || !t.displaced(now) {
+		if now = s.lock(); t.state != running || !t.scheduled() || !s.displaced(t, now) {
 			s.mu.Unlock()
 			break
 		}
@@ -92,7 +92,7 @@ func (s *Scheduler) park(ctx context.Context, t *task, now time.Duration) bool {
 	s.mu.Unlock()
 
 	// While a burst of new tasks has the Ps, these are the only checkpoints.
-	s.sleepers.poll(now)
+	s.sleepers.wakeDue(now)
 
 	select {
 	case <-wakeup:

@@ -38,7 +38,7 @@ func (a *allocator) fill(now time.Duration) {
 	for a.anyQueued() {
 		t, g := a.policy.next()
 		full := len(a.holders) >= a.slots
-		if full && (!g.urgent || a.brief >= a.slots) {
+		if full && (!g.urgent || a.briefTurnsFill()) {
 			break
 		}
 		t.grant = g
@@ -50,6 +50,22 @@ func (a *allocator) fill(now time.Duration) {
 		}
 	}
 	a.overcommit.set(len(a.holders) > a.slots, now)
+}
+
+// briefTurnsFill reports whether as many tasks compute in a brief turn as there are
+// slots. A holder that has entered Wait is about to lose its slot, and must not keep out
+// a task that has just woken.
+func (a *allocator) briefTurnsFill() bool {
+	if a.brief < a.slots {
+		return false // the usual case, which reads nothing that other cores write
+	}
+	computing := 0
+	for _, t := range a.holders {
+		if t.brief.Load() && t.waits.Load() == 0 {
+			computing++
+		}
+	}
+	return computing >= a.slots
 }
 
 // move is the only way that a task changes state, so that slots, queue and counters

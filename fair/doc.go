@@ -32,7 +32,11 @@
 // and let each call Do.
 package fair
 
-// Who may touch what: every decision is made under Scheduler.mu, by the
-// goroutine that changes something. It hands slots straight to their next
-// holders (slots.go), in the order that a policy gives (policy.go). There is no
-// dispatcher. Between decisions a running task reads only atomics (task.go).
+// How the package is laid out. There is no dispatcher: every decision is made under
+// Scheduler.mu by the goroutine that changes something, and slots go straight to their
+// next holders. Between decisions a running task reads only atomics.
+//
+// The decisions are made by code that is told the time and never blocks: who holds a
+// slot (allocator.go), in what order (policy.go, fairshare.go and package wfq), and when
+// a task stops or pauses (turn.go). The rest reads the clock, takes the lock and parks
+// goroutines: acquire.go, yield.go, wait.go, sleep.go and watchdog.go.

@@ -261,6 +261,38 @@ func TestShortWaitsDoNotCostAHeavyClassItsShare(t *testing.T) {
 	}, fair.WithSlots(1))
 }
 
+func TestHeavyClassKeepsItsShareWhenThousandsArrive(t *testing.T) {
+	const crowd = 2000
+	for name, light := range map[string]func(context.Context) error{
+		"and stay":  forever,
+		"and leave": func(ctx context.Context) error { return compute(ctx, 1500*us) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, s *sim) {
+				var m meter
+				heavy := s.NewClass("", 100)
+				s.start(heavy, m.hog)
+				time.Sleep(10 * ms)
+				for range crowd {
+					s.start(s.NewClass("", 1), light)
+				}
+				const due = 2 * 100 * ms * 100 / (100 + crowd) // at least
+				for i := range 22 {
+					before := heavy.Stats().RunningSeconds
+					time.Sleep(100 * ms)
+					if ran := heavy.Stats().RunningSeconds - before; ran < (due - 2*2*ms).Seconds() {
+						t.Errorf("in window %d it ran for %.4f s, want within two slices of %v", i, ran, due)
+					}
+				}
+				s.stop()
+				if m.longest > 42*ms {
+					t.Errorf("it stopped for %v; its turns are 21 ms apart", m.longest)
+				}
+			}, fair.WithSlots(2))
+		})
+	}
+}
+
 func TestSetWeightMovesTheShare(t *testing.T) {
 	simulate(t, func(t *testing.T, s *sim) {
 		var a, b meter

@@ -3,41 +3,19 @@ package fair_test
 import (
 	"context"
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"runtime"
+	"runtime/pprof"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/tocklib/tock"
 	"github.com/tocklib/tock/fair"
 )
-
-func TestUnmanagedHogDoesNotSqueezeTasksOut(t *testing.T) {
-	setProcs(t, 1)
-	const steps = 10_000
-	// Giving way at every pause would leave the task one step in two hundred.
-	eventually(t, "the task does a step for every twenty of the hog's", func() bool {
-		var (
-			hog, managed atomic.Int64
-			wg           sync.WaitGroup
-		)
-		wg.Go(func() {
-			for hog.Add(1) < steps {
-				spin(20 * us)
-			}
-		})
-		_ = fair.New().Do(t.Context(), func(ctx context.Context) error {
-			for ; hog.Load() < steps; managed.Add(1) {
-				spin(20 * us)
-				_ = fair.Yield(ctx)
-			}
-			return nil
-		})
-		wg.Wait()
-		return managed.Load() >= steps/20
-	})
-}
 
 func TestSlotsFollowGOMAXPROCS(t *testing.T) {
 	setProcs(t, 2)
@@ -134,34 +112,63 @@ func TestRandomTasksLeaveNothingBehind(t *testing.T) {
 	})
 }
 
-func TestWaitPassesTheSlotOnOnlyIfItBlocks(t *testing.T) {
-	setProcs(t, 1)
+func TestSleepersAreNotCountedAsTheUsersTimers(t *testing.T) {
+	before := tock.Default().Stats()
+	s := fair.New()
+	ctx, cancel := context.WithCancel(t.Context())
 	var wg sync.WaitGroup
-	try := func() (kept int) {
-		s := fair.New(fair.WithSlice(time.Hour), fair.WithPolicy(fair.FIFO))
-		ran := make(chan struct{})
-		_ = s.Do(t.Context(), func(ctx context.Context) error {
-			wg.Go(func() { _ = s.Do(t.Context(), func(context.Context) error { close(ran); return nil }) })
-			for st := s.Stats(); st.Pending == 0 && st.Stalls == 0; st = s.Stats() {
-				_ = fair.Yield(ctx)
-			}
-			_ = fair.Wait(ctx, func() error { return nil })
-			kept = s.Stats().Pending
-			return fair.Wait(ctx, func() error { <-ran; return nil })
-		})
-		wg.Wait()
-		wantIdle(t, s)
-		return kept
+	for _, d := range []time.Duration{time.Hour, 48 * time.Hour} {
+		wg.Go(func() { _ = s.Do(ctx, func(ctx context.Context) error { return fair.Sleep(ctx, d) }) })
 	}
-	const tries = 20 // a preemption can take the slot in any one
-	eventually(t, "most Waits that do not block keep the slot", func() bool {
-		kept := 0
-		for range tries {
-			kept += try()
-		}
-		return kept >= tries/2
-	})
+	eventually(t, "both tasks sleep", func() bool { return s.Stats().Waiting == 2 })
+	_ = fair.Sleep(ctx, ms) // outside a task
+	_ = s.Do(ctx, func(ctx context.Context) error { return fair.Sleep(ctx, ms) })
+	during := tock.Default().Stats()
+	cancel()
+	wg.Wait()
+	if during != before {
+		t.Errorf("the default wheel's stats went from %+v to %+v", before, during)
+	}
 }
+
+// Each task stops in its own function, after its slot has been through other hands.
+func TestTaskCarriesOnlyItsCallersProfilerLabels(t *testing.T) {
+	s := fair.New(fair.WithSlots(1), fair.WithSlice(us))
+	var stopped, all sync.WaitGroup
+	release := make(chan struct{})
+	passSlot := func(ctx context.Context) error {
+		_ = fair.Yield(ctx)
+		_ = fair.Sleep(ctx, ms)
+		return fair.Wait(ctx, func() error { stopped.Done(); <-release; return nil })
+	}
+	stopped.Add(2)
+	all.Go(func() {
+		pprof.Do(t.Context(), pprof.Labels("caller", "a"), func(ctx context.Context) {
+			_ = s.Do(ctx, func(ctx context.Context) error { return labeledTask(ctx, passSlot) })
+		})
+	})
+	all.Go(func() { _ = s.Do(t.Context(), func(ctx context.Context) error { return unlabeledTask(ctx, passSlot) }) })
+	stopped.Wait()
+	var profile strings.Builder
+	err := pprof.Lookup("goroutine").WriteTo(&profile, 1)
+	close(release)
+	all.Wait()
+
+	labeled := map[string]bool{}
+	for stack := range strings.SplitSeq(profile.String(), "\n\n") {
+		for _, name := range []string{".labeledTask", ".unlabeledTask"} {
+			if strings.Contains(stack, name) {
+				labeled[name] = strings.Contains(stack, `"caller":"a"`)
+			}
+		}
+	}
+	if want := map[string]bool{".labeledTask": true, ".unlabeledTask": false}; err != nil || !maps.Equal(labeled, want) {
+		t.Errorf("the tasks with the label are %v (%v), want %v", labeled, err, want)
+	}
+}
+
+func labeledTask(ctx context.Context, f func(context.Context) error) error   { return f(ctx) }
+func unlabeledTask(ctx context.Context, f func(context.Context) error) error { return f(ctx) }
 
 func TestSleepIsNeverEarlyBesideCheckpoints(t *testing.T) {
 	s := fair.New()

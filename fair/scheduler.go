@@ -25,8 +25,9 @@ type Scheduler struct {
 	class     *Class // of Scheduler.Do
 	fakeClock bool   // made in a synctest bubble
 
-	fillsCPU atomic.Bool // there is a holder for every P; written under mu
-	sleepers sleepers
+	fillsCPU  atomic.Bool // there is a holder for every P; written under mu
+	pauseRate pauseRate
+	sleepers  sleepers
 
 	allocator
 
@@ -116,6 +117,9 @@ func (s *Scheduler) dispatch(now time.Duration) {
 // resize follows GOMAXPROCS.
 func (s *Scheduler) resize(now time.Duration) {
 	s.resized, s.procs = now, runtime.GOMAXPROCS(0)
+	if procs := int32(s.procs); procs != s.pauseRate.procs.Load() {
+		s.pauseRate.procs.Store(procs)
+	}
 	switch {
 	case s.config.fixedSlots > 0:
 		s.setSlots(s.config.fixedSlots)

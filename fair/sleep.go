@@ -74,7 +74,7 @@ type sleepers struct {
 
 	mu    sync.Mutex // may be taken under Scheduler.mu
 	queue queue[chan struct{}]
-	timer *tock.Timer // nil unless armed
+	timer interface{ Stop() bool } // nil unless armed
 	armed time.Duration
 }
 
@@ -105,8 +105,8 @@ func (s *sleepers) setPolled(polled bool, now time.Duration) {
 	}
 }
 
-// poll wakes the sleepers that are due, and reports whether there were any.
-func (s *sleepers) poll(now time.Duration) bool {
+// wakeDue wakes the sleepers that are due, and reports whether there were any.
+func (s *sleepers) wakeDue(now time.Duration) bool {
 	if now < s.first.load() || !s.mu.TryLock() {
 		return false
 	}
@@ -123,9 +123,7 @@ func (s *sleepers) fire() {
 
 func (s *sleepers) wake(now time.Duration) (woke bool) {
 	for s.earliest() <= now {
-		e := s.queue.entries[0]
-		s.queue.remove(e)
-		e.owner <- struct{}{}
+		s.queue.pop() <- struct{}{}
 		woke = true
 	}
 	s.update(now)
@@ -136,7 +134,7 @@ func (s *sleepers) earliest() time.Duration {
 	if s.queue.empty() {
 		return never
 	}
-	return time.Duration(s.queue.entries[0].key)
+	return time.Duration(s.queue.headKey())
 }
 
 // update brings first and the timer into line with the queue. A timer that is too
@@ -150,12 +148,19 @@ func (s *sleepers) update(now time.Duration) {
 		s.disarm()
 		return
 	}
-	if s.polled.Load() {
+	polled := s.polled.Load()
+	if polled {
 		due += backstop
 	}
-	if s.timer == nil || due < s.armed {
-		s.disarm()
-		s.timer, s.armed = timers.AfterFunc(due-now, s.fire), due
+	if s.timer != nil && s.armed <= due {
+		return
+	}
+	s.disarm()
+	s.armed = due
+	if polled {
+		s.timer = time.AfterFunc(due-now, s.fire) // less punctual, but needs no system call
+	} else {
+		s.timer = timers.AfterFunc(due-now, s.fire)
 	}
 }
 

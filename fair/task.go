@@ -5,19 +5,6 @@ import (
 	"math"
 	"sync/atomic"
 	"time"
-
-	"github.com/tocklib/tock/internal/cpuyield"
-)
-
-const (
-	// Yield reads the clock about once in checkInterval, and at least once in
-	// longestStride calls.
-	checkInterval = 10 * time.Microsecond
-	longestStride = 64
-
-	// In a synctest bubble the clock stands still while anything computes, so
-	// there a turn also ends after this many checks that saw no time pass.
-	frozenChecks = 256
 )
 
 // Values of task.turn for a task without a slot.
@@ -121,81 +108,3 @@ func (t *task) String() string { return "fair.Do" }
 
 // scheduled reports whether the task is neither finished nor inside Wait.
 func (t *task) scheduled() bool { return t.turn.load() != unscheduled && t.waits.Load() == 0 }
-
-// checkpoint is the slow path of Yield.
-func (t *task) checkpoint(ctx context.Context, now time.Duration) {
-	elapsed := now - t.checked.load()
-	t.checked.store(now)
-	t.restride(elapsed)
-
-	if elapsed == 0 && t.s.fakeClock {
-		t.frozen.Add(1)
-	}
-	if t.scheduled() && t.turnOver(now) {
-		t.s.requeue(ctx, t)
-	} else {
-		t.pauseIfDue(now)
-	}
-}
-
-// turnOver reports whether the task must go through the queue to carry on.
-func (t *task) turnOver(now time.Duration) bool {
-	return max(now-t.began.load(), 0) >= t.turn.load() || t.displaced(now) || t.frozen.Load() >= frozenChecks
-}
-
-// displaced reports whether the task must give way to one that started without a free slot.
-func (t *task) displaced(now time.Duration) bool {
-	return now >= t.s.overcommit.deadline.load() && !t.brief.Load()
-}
-
-// restride restarts the countdown so that it lasts about checkInterval, given
-// that the last one took elapsed.
-func (t *task) restride(elapsed time.Duration) {
-	calls := time.Duration(t.stride.Load() + 1)
-	next := min(2*calls, longestStride)
-	if next*elapsed > calls*checkInterval {
-		next = max(calls*checkInterval/elapsed, 1)
-	}
-	if next != calls {
-		t.stride.Store(int32(next - 1))
-	}
-	t.countdown.Store(int32(next - 1))
-}
-
-// resume starts the task's turn. The clock runs from here, not from the grant,
-// so that a task which is slow to get a P still gets its turn.
-func (t *task) resume(now time.Duration) {
-	t.began.store(now)
-	t.checked.store(now)
-	// Tasks that hand a slot from one to the next never let the P look for
-	// other work, so those too short to reach a Yield must pause here.
-	if t.express.Load() && !cpuyield.Overdue(now) {
-		t.paused.store(now)
-		return
-	}
-	if t.paused.load() < now-cpuyield.Interval {
-		t.paused.store(now - cpuyield.Interval) // the rest was not spent running
-	}
-	t.pauseIfDue(now)
-}
-
-func (t *task) pauseIfDue(now time.Duration) {
-	if ran := now - t.paused.load(); t.s.sleepers.poll(now) || ran >= cpuyield.Interval {
-		t.pause(now, ran)
-	}
-}
-
-// pause lets the rest of the process run, if it has no other P to run on.
-func (t *task) pause(now, ran time.Duration) {
-	if s := t.s; !s.fakeClock && (s.fillsCPU.Load() || cpuyield.Saturated(now)) {
-		t.yielding.Add(1)
-		began, before := t.began.load(), now
-		now = cpuyield.Pause(now, ran)
-		t.yielding.Add(-1)
-		// That time was not the task's. Goroutines that share it and pause together
-		// must take it off only once, or the turn might never end.
-		t.began.ns.CompareAndSwap(int64(began), int64(began+now-before))
-		t.checked.store(now)
-	}
-	t.paused.store(now)
-}

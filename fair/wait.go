@@ -19,7 +19,7 @@ func Wait(ctx context.Context, f func() error) error {
 	return t.wait(ctx, f, mayBlock)
 }
 
-// An blockHint is what is known of the function that a task waits for.
+// A blockHint is what is known of the function that a task waits for.
 type blockHint bool
 
 const (
@@ -27,11 +27,11 @@ const (
 	willBlock blockHint = true
 )
 
-func (t *task) wait(ctx context.Context, f func() error, o blockHint) error {
+func (t *task) wait(ctx context.Context, f func() error, hint blockHint) error {
 	s := t.s
-	s.beginWait(t, o)
+	s.beginWait(t, hint)
 	returned := false
-	defer func() { s.endWait(ctx, t, returned) }()
+	defer func() { s.endWait(ctx, t, hint, returned) }()
 	err := f()
 	returned = true
 	return err
@@ -44,13 +44,13 @@ func (t *task) wait(ctx context.Context, f func() error, o blockHint) error {
 // starts a goroutine to release it. The runtime runs that goroutine next on this P,
 // which is just when the task blocks, if it does. A bubble goes without this, so
 // that its order of events does not depend on a race.
-func (s *Scheduler) beginWait(t *task, o blockHint) {
+func (s *Scheduler) beginWait(t *task, hint blockHint) {
 	now := s.lock()
 	defer s.mu.Unlock()
 	t.waits.Add(1)
 	switch {
 	case t.state == outside || t.state == waiting:
-	case t.state == running && o == mayBlock && s.anyQueued() && !s.fakeClock:
+	case s.keepsSlotInWait(t, hint) && !s.fakeClock:
 		if !t.releasing {
 			t.releasing = true
 			go s.release(t)
@@ -59,6 +59,11 @@ func (s *Scheduler) beginWait(t *task, o blockHint) {
 		s.move(t, waiting, now)
 		s.dispatch(now)
 	}
+}
+
+// keepsSlotInWait reports whether the task should hold on to its slot until it blocks.
+func (a *allocator) keepsSlotInWait(t *task, hint blockHint) bool {
+	return t.state == running && hint == mayBlock && a.anyQueued()
 }
 
 // release frees the slot of a task that holds one inside Wait.
@@ -74,10 +79,13 @@ func (s *Scheduler) release(t *task) {
 
 // endWait undoes beginWait. It waits for a slot only if the task is to carry on:
 // one that is unwinding should not stand in line to do so.
-func (s *Scheduler) endWait(ctx context.Context, t *task, returned bool) {
+func (s *Scheduler) endWait(ctx context.Context, t *task, hint blockHint, returned bool) {
 	carryOn := returned && ctx.Err() == nil
 	now := s.lock()
 	if t.waits.Add(-1) == 0 && t.state == waiting {
+		if hint == mayBlock {
+			s.pauseRate.noteWait(now, now-t.since)
+		}
 		if carryOn {
 			s.acquire(ctx, t, now)
 			return

@@ -29,7 +29,7 @@ const (
 // startWatchdog arms the watchdog for one round. It is called with s.mu held.
 func (s *Scheduler) startWatchdog() {
 	if s.watchdog == nil {
-		s.watchdog = time.AfterFunc(watchInterval, s.reclaimSlots)
+		s.watchdog = time.AfterFunc(watchInterval, s.watchdogRound)
 	}
 }
 
@@ -42,7 +42,8 @@ func (s *Scheduler) stopWatchdog() {
 	}
 }
 
-func (s *Scheduler) reclaimSlots() {
+// watchdogRound is the function of the watchdog's timer.
+func (s *Scheduler) watchdogRound() {
 	now := s.lock()
 	defer s.mu.Unlock()
 	s.watchdog = nil
@@ -50,28 +51,35 @@ func (s *Scheduler) reclaimSlots() {
 		return
 	}
 	if silent := s.silent(now); len(silent) > 0 {
-		blocked := len(silent) // a bubble's clock moves only when all are
+		runnable := 0 // a bubble's clock moves only when all are blocked
 		if !s.fakeClock {
-			blocked = len(s.holders) - (cpuyield.Active() - 1)
+			runnable = cpuyield.Active() - 1 // without this goroutine
 		}
-		for i, t := range silent {
-			if t.waits.Load() > 0 {
-				s.move(t, waiting, now) // sooner than its release could
-			} else if i < blocked || now-t.silence >= longestSilence {
-				s.move(t, slotless, now)
-				s.counters.stalls++
-				t.class.counters.stalls++
-			}
-		}
+		s.reclaim(silent, runnable, now)
 	}
 	s.dispatch(now)
 }
 
+// reclaim takes slots from silent holders, given how many goroutines in the process are
+// running or ready to.
+func (a *allocator) reclaim(silent []*task, runnable int, now time.Duration) {
+	blocked := len(a.holders) - runnable
+	for i, t := range silent {
+		if t.waits.Load() > 0 {
+			a.move(t, waiting, now) // sooner than its release could
+		} else if i < blocked || now-t.silence >= longestSilence {
+			a.move(t, slotless, now)
+			a.counters.stalls++
+			t.class.counters.stalls++
+		}
+	}
+}
+
 // silent returns the holders that have not called Yield since the last round,
 // the longest silent first.
-func (s *Scheduler) silent(now time.Duration) []*task {
+func (a *allocator) silent(now time.Duration) []*task {
 	var silent []*task
-	for _, t := range s.holders {
+	for _, t := range a.holders {
 		if t.countdown.Swap(probe) == probe && t.yielding.Load() == 0 {
 			silent = append(silent, t)
 		} else {

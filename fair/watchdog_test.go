@@ -63,39 +63,23 @@ func TestSliceEndsThoughCheckpointsSlowDown(t *testing.T) {
 	}, fair.WithSlots(1))
 }
 
-// On the real clock, only the runtime's count of goroutines that can run tells a
-// blocked task from one that computes, which keeps its slot for 50 ms.
-func TestBlockedTaskIsToldFromOneThatComputes(t *testing.T) {
+func TestTaskThatComputesWithoutYieldLosesItsSlot(t *testing.T) {
 	s := fair.New(fair.WithSlots(1))
-	// heldUp returns how long a task waits behind one that calls silence until then.
-	heldUp := func(silence func(end <-chan struct{})) (d time.Duration) {
-		_ = s.Do(t.Context(), func(context.Context) error {
-			start, end := time.Now(), make(chan struct{})
-			go func() {
-				_ = s.Do(t.Context(), nothing)
-				d = time.Since(start)
-				close(end)
-			}()
-			silence(end)
-			return nil
-		})
-		return d
+	var (
+		ran atomic.Bool
+		wg  sync.WaitGroup
+	)
+	_ = s.Do(t.Context(), func(context.Context) error {
+		wg.Go(func() { _ = s.Do(t.Context(), func(context.Context) error { ran.Store(true); return nil }) })
+		for !ran.Load() {
+			runtime.Gosched()
+		}
+		return nil
+	})
+	wg.Wait()
+	if stalls := s.Stats().Stalls; stalls != 1 {
+		t.Errorf("%d stalls, want 1", stalls)
 	}
-	eventually(t, "a blocked task loses its slot early", func() bool {
-		return heldUp(func(end <-chan struct{}) { <-end }) < 50*ms
-	})
-	eventually(t, "a task that computes keeps its slot for longer", func() bool {
-		return heldUp(func(end <-chan struct{}) {
-			for {
-				select {
-				case <-end:
-					return
-				default:
-					runtime.Gosched()
-				}
-			}
-		}) >= 50*ms
-	})
 	wantIdle(t, s)
 }
 

@@ -9,7 +9,7 @@
 // run, polls, and gets back the caller along with all who had input waiting.
 //
 // The state here belongs to the process, as the Ps and the poller do. Of the
-// functions, only [Now] and [Overdue] make sense in a synctest bubble.
+// functions, only [Now], [Overdue] and the rates make sense in a synctest bubble.
 package cpuyield
 
 import (
@@ -21,16 +21,17 @@ import (
 )
 
 const (
-	// Interval is how often a computing goroutine should call Pause.
-	Interval = 100 * time.Microsecond
+	// EmptyPause is a time within which a Pause has probably run nothing else. One time
+	// in 61 the runtime resumes the caller ahead of the goroutines that wait on its P,
+	// so a caller who knows that some are waiting should then pause again.
+	EmptyPause = 3 * time.Microsecond
 
-	pollInterval = 200 * time.Microsecond // for the process, not for each P
-	pollOverdue  = time.Millisecond
+	pollOverdue = time.Millisecond
 )
 
 var (
 	polled atomic.Int64 // when the last poll began
-	owed   lostTime
+	lost   lostTime
 )
 
 // Now returns the monotonic time since the process began. In a bubble it may be
@@ -42,17 +43,17 @@ func Now() time.Duration { return time.Duration(clock.Real.Now()) }
 // the time at which the caller went on.
 //
 // It is worth its cost only while no P is idle: see [Saturated].
-func Pause(now, ran time.Duration) time.Duration {
-	if owed.outstanding() && owed.repay(ran, runtime.GOMAXPROCS(0)) {
+func Pause(now, ran time.Duration, rate Rate) time.Duration {
+	if lost.any() && lost.repay(ran, runtime.GOMAXPROCS(0)) {
 		return now
 	}
-	if claim(&polled, now, pollInterval) {
+	if claim(&polled, now, rate.Poll) {
 		poller.poll()
 	}
 	runtime.Gosched() // also after a poll, which may have put us ahead of those it woke
 	after := Now()
-	if after-now > fairPause {
-		owed.lose(now+fairPause, after, runtime.GOMAXPROCS(0))
+	if after-now > freePause {
+		lost.add(now+freePause, after, runtime.GOMAXPROCS(0))
 	}
 	return after
 }

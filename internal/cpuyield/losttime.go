@@ -6,16 +6,16 @@ import (
 	"time"
 )
 
-// A pause can hand the P to a goroutine that keeps it for the runtime's whole
-// 10 ms, in return for our one Interval. Time lost beyond fairPause is therefore
-// owed to us, up to longestPause at a time. Up to forgiven, that is put down to
-// the collector, the kernel or a burst of new goroutines. Past it, pauses are
-// skipped until it is made up.
+// A pause can hand the P to a goroutine that keeps it for the runtime's whole 10 ms,
+// while the caller had it for microseconds. So what a pause takes beyond freePause is
+// counted as lost, up to longestPause at a time. A total of up to tolerated is put down
+// to the collector, the kernel or a burst of new goroutines. Beyond that, pauses are
+// skipped until the time is made up.
 const (
-	fairPause    = 200 * time.Microsecond
+	freePause    = 200 * time.Microsecond
 	longestPause = 30 * time.Millisecond
-	forgiven     = 60 * time.Millisecond
-	mostOwed     = 130 * time.Millisecond
+	tolerated    = 60 * time.Millisecond
+	mostLost     = 130 * time.Millisecond
 )
 
 // A lostTime is the time that pauses have lost, on average over the Ps.
@@ -26,26 +26,26 @@ type lostTime struct {
 	counted time.Duration // the time before this is in amount already
 }
 
-func (d *lostTime) outstanding() bool { return d.amount.Load() > 0 }
+func (l *lostTime) any() bool { return l.amount.Load() > 0 }
 
-// lose notes that a goroutine was kept off its P between two times. However many
-// were held up together, the lostTime grows no faster than time passes.
-func (d *lostTime) lose(from, to time.Duration, procs int) {
+// add notes that a goroutine was kept off its P between two times. However many
+// were held up together, the amount grows no faster than time passes.
+func (l *lostTime) add(from, to time.Duration, procs int) {
 	lost := min(to-from, longestPause) / time.Duration(procs)
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	from = max(from, d.counted)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	from = max(from, l.counted)
 	if lost = min(lost, to-from); lost > 0 {
-		d.counted = from + lost
-		d.amount.Add(int64(min(lost, mostOwed-time.Duration(d.amount.Load()))))
+		l.counted = from + lost
+		l.amount.Add(int64(min(lost, mostLost-time.Duration(l.amount.Load()))))
 	}
 }
 
 // repay notes that a goroutine has run, and reports whether it should go on
 // without a pause.
-func (d *lostTime) repay(ran time.Duration, procs int) bool {
-	amount := time.Duration(d.amount.Load())
+func (l *lostTime) repay(ran time.Duration, procs int) bool {
+	amount := time.Duration(l.amount.Load())
 	// A longer run probably includes time spent preempted.
-	d.amount.Add(-int64(min(min(ran, time.Millisecond)/time.Duration(procs), amount)))
-	return amount > forgiven
+	l.amount.Add(-int64(min(min(ran, time.Millisecond)/time.Duration(procs), amount)))
+	return amount > tolerated
 }

@@ -18,7 +18,7 @@ const reopenInterval = time.Second
 
 var poller = lazyPoller{open: openSelfPipe}
 
-// A lazyPoller is a selfPipe that is opened at first use and kept for good.
+// A lazyPoller polls through a selfPipe, which it opens at first use and keeps for good.
 type lazyPoller struct {
 	open   func() (*selfPipe, error)
 	broken atomic.Bool
@@ -62,7 +62,8 @@ func (l *lazyPoller) works() bool {
 	return !l.broken.Load()
 }
 
-// A selfPipe is a descriptor that a goroutine makes readable and then waits for.
+// A selfPipe is a descriptor that a goroutine makes readable and then waits for. On
+// Linux it is an eventfd.
 type selfPipe struct {
 	r, w     *os.File // the same file if it is an eventfd
 	wfd      int

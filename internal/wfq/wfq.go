@@ -27,6 +27,9 @@ package wfq
 
 import "time"
 
+// deferredTurns is how much overrun a flow may leave for later turns to pay.
+const deferredTurns = 8
+
 // A Demand is what a flow is waiting for.
 type Demand uint8
 
@@ -45,6 +48,7 @@ type Flow[T any] struct {
 	demand   Demand
 	start    vtime         // with all turns that have ended
 	reserved time.Duration // the length of its turns in progress
+	deferred time.Duration // service beyond the length of its turns, not yet charged
 	known    bool          // start has a meaning
 
 	inOrder node[*Flow[T]]
@@ -150,16 +154,29 @@ func (q *Queue[T]) End(f *Flow[T], t Turn, ran time.Duration, d Demand) {
 	if t.concurrent && !t.early && q.weight.float() > 2*t.competing {
 		ran = max(ran-t.length, 0)
 	}
+	charge := q.charge(f, t.length, ran)
 	if t.early {
-		q.chargeEarly(f, ran)
+		q.chargeEarly(f, charge)
 	} else {
-		q.now = q.now.add(q.weight.divide(ran))
+		// Deadlines allow for no overrun. If it moved virtual time, a stream of heavy flows
+		// that overrun and leave would always be overdue, and starve the lighter ones.
+		q.now = q.now.add(q.weight.divide(min(ran, t.length)))
 		q.credits.expire(q.now)
 	}
 	q.detach(f)
 	f.reserved -= t.length
-	f.start = f.start.add(perWeight(ran, f.weight))
+	f.start = f.start.add(perWeight(charge, f.weight))
 	q.attach(f, d)
+}
+
+// charge returns what a flow pays now for a turn. A turn overruns most often because
+// the kernel or the collector held it up, and paying for that at once would stop a flow
+// with a small share for many times as long. So each turn costs at most a quarter more
+// than it should, and up to deferredTurns are left for later turns to pay.
+func (q *Queue[T]) charge(f *Flow[T], length, ran time.Duration) time.Duration {
+	owed, usual := f.deferred+ran, min(ran, length)
+	f.deferred = min(max(owed-usual-usual/4, 0), deferredTurns*q.turn)
+	return owed - f.deferred
 }
 
 // SetWeight changes a flow's weight. It stays as far ahead or behind, in service.

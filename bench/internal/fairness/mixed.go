@@ -2,8 +2,11 @@ package fairness
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
+	"io"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -72,6 +75,32 @@ func fedChannel(ctx context.Context, run runner, delay func() time.Duration) wai
 	return func(ctx context.Context) (due time.Time, err error) {
 		err = run.wait(ctx, func() error { due = <-dues; return nil })
 		return due, err
+	}
+}
+
+// fedPipe is fedChannel with a pipe, for which the runtime must poll as for a socket.
+func fedPipe(ctx context.Context, run runner, delay func() time.Duration) waitFunc {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return func(context.Context) (time.Time, error) { return time.Time{}, err }
+	}
+	origin := time.Now()
+	go func() {
+		defer r.Close()
+		defer w.Close()
+		for buf := make([]byte, 8); ctx.Err() == nil; {
+			d := delay()
+			binary.NativeEndian.PutUint64(buf, uint64(time.Since(origin)+d))
+			time.Sleep(d)
+			if _, err := w.Write(buf); err != nil {
+				return // the reader then fails too
+			}
+		}
+	}()
+	buf := make([]byte, 8)
+	return func(ctx context.Context) (time.Time, error) {
+		err := run.wait(ctx, func() error { _, err := io.ReadFull(r, buf); return err })
+		return origin.Add(time.Duration(binary.NativeEndian.Uint64(buf))), err
 	}
 }
 

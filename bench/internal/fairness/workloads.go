@@ -30,6 +30,12 @@ func Workloads() []harness.Workload {
 			Contenders: contenders(mixed{kind: fedChannel, unmanaged: true}.run, gosched),
 		},
 		{
+			Name: "mixed-wait/pipe", Size: 64,
+			About:      "mixed, with Wait around a pipe that a plain goroutine feeds",
+			Metrics:    mixedWaitMetrics,
+			Contenders: contenders(mixed{kind: fedPipe, unmanaged: true}.run, gosched),
+		},
+		{
 			Name: "mixed-alloc", Size: 64,
 			About:      "mixed, with CPU tasks that allocate 4 KiB at each checkpoint",
 			Metrics:    mixedMetrics,
