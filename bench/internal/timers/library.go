@@ -37,6 +37,14 @@ type Library struct {
 	// with a channel timer of [RequestTimeout].
 	Relay func(in <-chan int, out chan<- int)
 
+	// GuardRequests starts and stops the timeout of a request that can be reused, n times.
+	GuardRequests func(n int)
+	// Connections makes room for n connections, each with a timer of [RequestTimeout].
+	// open makes one, and touch postpones the timers of those that pick gives.
+	Connections func(n int) (open func(i int), touch func(n int, pick *load.Picker))
+	// Read sets a stream's deadline and looks whether it has passed, n times.
+	Read func(n int)
+
 	// Population makes room for n timers that are reached by their handles.
 	Population func(n int) Population
 	// Keyed makes room for n timers that any goroutine may reach by key.

@@ -14,25 +14,30 @@ func timeLibrary() Library {
 		AfterFunc: func(d time.Duration, f func()) { time.AfterFunc(d, f) },
 		Stoppable: func(d time.Duration, f func()) Stopper { return time.AfterFunc(d, f) },
 		Sleep:     time.Sleep,
-		StartStop: func(n int) {
-			for range n {
-				time.AfterFunc(StartStopDelay, load.Nop).Stop()
-			}
-		},
+		StartStop: timeStartStop,
 		ChannelStartStop: func(n int) {
 			for range n {
 				time.NewTimer(StartStopDelay).Stop()
 			}
 		},
-		Relay:      timeRelay,
-		Population: timePopulation,
-		Keyed:      timeKeyed,
-		Cache:      timeCache,
+		GuardRequests: timeStartStop,
+		Connections:   timeConnections,
+		Read:          timeRead,
+		Relay:         timeRelay,
+		Population:    timePopulation,
+		Keyed:         timeKeyed,
+		Cache:         timeCache,
 		Guard: func(request func() error) error {
 			t := time.AfterFunc(RequestTimeout, load.Nop)
 			defer t.Stop()
 			return request()
 		},
+	}
+}
+
+func timeStartStop(n int) {
+	for range n {
+		time.AfterFunc(StartStopDelay, load.Nop).Stop()
 	}
 }
 

@@ -26,11 +26,14 @@ func tockLibrary() Library {
 				tock.NewTimer(StartStopDelay).Stop()
 			}
 		},
-		Relay:      tockRelay,
-		Population: tockPopulation,
-		Keyed:      tockKeyed,
-		Cache:      tockCache,
-		StringKeys: tockStringKeys,
+		GuardRequests: tockGuardRequests,
+		Connections:   tockConnections,
+		Read:          tockRead,
+		Relay:         tockRelay,
+		Population:    tockPopulation,
+		Keyed:         tockKeyed,
+		Cache:         tockCache,
+		StringKeys:    tockStringKeys,
 		Guard: func(request func() error) error {
 			t := tock.AfterFunc(RequestTimeout, load.Nop)
 			defer t.Stop()
