@@ -9,8 +9,12 @@ import (
 	"github.com/tocklib/tock/internal/engine"
 )
 
-// spreadFor is how long one collision keeps new timers spread over the Ps.
-const spreadFor = 100 * time.Millisecond
+// Two collisions within collisionWindow spread new timers over the Ps for spreadFor. A
+// single one is usually with the shard's own cleanup.
+const (
+	collisionWindow = time.Millisecond
+	spreadFor       = 100 * time.Millisecond
+)
 
 // A shardSet finds shards for new timers. While callers do not collide, one shard serves
 // them all, with the fewest wake-ups and nothing to look up. When they do, each P gets
@@ -19,6 +23,7 @@ const spreadFor = 100 * time.Millisecond
 type shardSet struct {
 	first       *timerShard
 	spreads     bool
+	collidedAt  atomic.Int64
 	spreadUntil atomic.Int64
 	byP         sync.Pool
 
@@ -38,7 +43,7 @@ func (ss *shardSet) lock(now int64) *timerShard {
 		if ss.first.TryLock() {
 			return ss.first
 		}
-		if !ss.spreads {
+		if !ss.spreads || now-ss.collidedAt.Swap(now) > int64(collisionWindow) {
 			ss.first.Lock()
 			return ss.first
 		}

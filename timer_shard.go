@@ -49,7 +49,7 @@ func (s *timerShard) start(t *Timer, now int64, d time.Duration) {
 		s.sendAtOnce(t)
 		return
 	}
-	deadline := s.Config().Deadline(now, d)
+	deadline := s.Deadline(now, d)
 	t.state = uint64(s.custom.file(deadline))
 	t.anchor = unsafe.Pointer(s.add(t, now, deadline))
 }
@@ -66,11 +66,10 @@ func (s *timerShard) stop(t *Timer) bool {
 	return t.tryStop().pending() || retract(t.action.channel())
 }
 
-// reset is Reset for a timer that may be custom, or need filing. It needs no lock.
+// reset is Reset for a timer that is custom, or cannot be postponed. It needs no lock.
 func (s *timerShard) reset(t *Timer, now int64, d time.Duration) bool {
-	deadline := s.Config().Deadline(now, d)
-	if d > 0 {
-		if old, ok := t.tryPostpone(t.load(), deadline); ok {
+	if s.custom != 0 && d > 0 {
+		if old, ok := t.tryPostpone(t.load(), s.Config().Deadline(now, d)); ok {
 			return old.pending()
 		}
 	}
@@ -81,7 +80,7 @@ func (s *timerShard) reset(t *Timer, now int64, d time.Duration) bool {
 		old = s.unfile(t)
 		s.sendAtOnce(t)
 	} else {
-		old = s.file(t, now, deadline)
+		old = s.file(t, now, s.Deadline(now, d))
 	}
 	s.Unlock()
 	return old.pending() || unreceived
@@ -113,10 +112,16 @@ func (s *timerShard) file(t *Timer, now, deadline int64) state {
 	for !t.compareAndSwap(old, old.file(deadline)|s.custom) {
 		old = t.load()
 	}
-	if old.filed() {
+	switch {
+	case !old.filed():
+		t.storeAnchor(s.add(t, now, deadline))
+		s.payForRefiling()
+	case s.DueAt(t.loadAnchor().page()) <= deadline && deadline < farDeadline:
+		s.forgetFar(t) // and it can stay where it is
+	default:
 		s.remove(t)
+		t.storeAnchor(s.add(t, now, deadline))
 	}
-	t.storeAnchor(s.add(t, now, deadline))
 	return old
 }
 

@@ -15,7 +15,7 @@ import "sync/atomic"
 //
 //	stop      pending            → stopped   and counts one more stop
 //	postpone  pending or stopped → pending   with a deadline that is no earlier
-//	file      any                → pending   with any deadline, in a new place
+//	file      any                → pending   with any deadline, moving it if it must
 //	unfile    pending or stopped → idle      on firing, or when a stopped one comes due
 //	sweep     stopped            → idle      and any other stays; the count goes to the shard
 //

@@ -10,11 +10,12 @@ import (
 // A sweeper is the part of a timerShard that takes stopped timers out of their pages.
 //
 // Stop leaves a timer where it is, so that it needs no lock and a Reset that follows
-// needs no filing. It puts the timer on a list, which is swept a block at a time: all
-// of it at the shard's next cleanup, and meanwhile as fast as new timers are made, so
-// that those cannot pile up behind stopped ones.
+// needs no filing. It puts the timer on a list, which is swept a block at a time. Each
+// cleanup freezes the list, and the next sweeps what is left of that. Meanwhile callers
+// who hold the lock anyway do some of the sweeping, so that new timers cannot pile up
+// behind stopped ones, and a busy shard's cleanup has little to hold the lock for.
 type sweeper struct {
-	newTimers int // since they last paid for a sweep
+	filings int // since the last sweep that one of them paid for
 
 	_       [64]byte // Stop writes to the rest from any processor
 	list    stoplist.List[Timer]
@@ -35,23 +36,35 @@ func (s *timerShard) noteStop(t *Timer, counted uint64) {
 
 // payForNewTimer sweeps up to two stopped timers for each new one.
 func (s *timerShard) payForNewTimer() {
-	s.newTimers++
-	if s.newTimers == stoplist.BlockLen {
-		s.newTimers = 0
+	s.filings++
+	if s.filings == stoplist.BlockLen {
+		s.filings = 0
 		s.sweepBlock()
 		s.sweepBlock()
 	}
 }
 
-// Cleanup is for the engine.
-func (s *timerShard) Cleanup() {
-	s.sweepAll()
-	s.anchors.shrink(s.Len())
+// payForRefiling is payForNewTimer for an idle timer that is used again. It leaves alone
+// the timers that were stopped since the last cleanup, as they may be used again too.
+func (s *timerShard) payForRefiling() {
+	if s.list.Frozen() {
+		s.payForNewTimer()
+	}
 }
 
-// sweepAll sweeps every timer that is listed now. It releases the lock between blocks.
-func (s *timerShard) sweepAll() {
-	for s.list.Freeze(); s.list.Frozen(); {
+// Cleanup is for the engine.
+func (s *timerShard) Cleanup() {
+	s.sweepFrozen()
+	s.anchors.shrink(s.Len())
+	s.list.Freeze()
+	if s.list.Frozen() {
+		s.RequestCleanup()
+	}
+}
+
+// sweepFrozen sweeps all that is frozen. It releases the lock between blocks.
+func (s *timerShard) sweepFrozen() {
+	for s.list.Frozen() {
 		for range 16 {
 			s.sweepBlock()
 		}
@@ -96,6 +109,7 @@ func (s *timerShard) sweepBlock() {
 func (s *timerShard) addStats(st *Stats) {
 	s.Lock()
 	defer s.Unlock()
-	s.sweepAll()
+	s.list.Freeze()
+	s.sweepFrozen()
 	st.add(s.Len(), s.stopped.Load(), &s.Lateness)
 }

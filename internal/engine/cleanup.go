@@ -8,8 +8,9 @@ import (
 	"github.com/tocklib/tock/internal/clock"
 )
 
-// cleanupDelay is half of the time within which memory is promised to be released.
-const cleanupDelay = 50 * time.Millisecond
+// cleanupDelay is short enough for an owner to take two cleanups over freeing something,
+// within the 100 ms that are promised.
+const cleanupDelay = 40 * time.Millisecond
 
 // A cleanupTimer is a runtime timer that is set only while there is something to free.
 // It is not the shard's alarm, since it is set without the lock and need not be exact.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tocklib/tock/internal/alarm"
+	"github.com/tocklib/tock/internal/clock"
 	"github.com/tocklib/tock/internal/histogram"
 	"github.com/tocklib/tock/internal/wheel"
 	"github.com/tocklib/tock/internal/workers"
@@ -78,6 +79,18 @@ func (s *Shard[E]) Add(now, deadline int64, e E) wheel.Place {
 	}
 	return at
 }
+
+// Deadline returns the time d after now, rounded so that neighbours share a wake-up.
+// One that would need a wake-up of its own even so is left exact.
+func (s *Shard[E]) Deadline(now int64, d time.Duration) int64 {
+	if rounded := s.config.Deadline(now, d); rounded >= s.armed {
+		return rounded
+	}
+	return clock.Add(now, d)
+}
+
+// DueAt returns a time by which the entries of page n are looked at.
+func (s *Shard[E]) DueAt(n wheel.Page) int64 { return s.wheel.DueAt(n) }
 
 // Remove takes out the entry at a place.
 func (s *Shard[E]) Remove(at wheel.Place) {

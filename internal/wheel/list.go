@@ -119,6 +119,15 @@ func (ps *pager[E]) unlink(l *list, n Page, p *page[E]) {
 	}
 }
 
+// prefetch reads each cache line of p. The caller must use the result, or the reads are
+// compiled away.
+func (p *page[E]) prefetch() uint16 {
+	if p.entries[PageLen/2-1] == p.entries[PageLen-1] {
+		return 0
+	}
+	return p.live
+}
+
 // appendLive appends the entries of p to dst, in order.
 func (p *page[E]) appendLive(dst []E) []E {
 	for live := p.live; live != 0; live &= live - 1 {

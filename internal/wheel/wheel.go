@@ -61,18 +61,29 @@ func (w *Wheel[E]) Add(now, deadline int64, e E) Place {
 	return w.file(e, max(deadline, w.cursor))
 }
 
+// DueAt returns a time by which the wheel looks at the entries of page n. The owner may
+// give them any deadline from then on without moving them.
+func (w *Wheel[E]) DueAt(n Page) int64 {
+	list := w.pages.at(n).list
+	if list == readyList {
+		return 0
+	}
+	return w.levels[list/slotCount].slots[list%slotCount].earliest
+}
+
 // Remove takes out the entry at a place.
 func (w *Wheel[E]) Remove(at Place) { w.remove(at.Page(), w.pages.at(at.Page()), at.position()) }
 
 // RemoveEach takes out entries that are not the zero value, given only the page of
 // each. It reads all the pages first, so that the cache misses overlap.
 func (w *Wheel[E]) RemoveEach(entries []E, pages []Page) {
+	var sum uint16
 	for k, n := range pages {
-		p := w.pages.at(n)
-		w.entries[k%2], w.entries[2+k%2] = p.entries[PageLen/2], p.entries[PageLen-1]
-		w.prefetched += p.live
+		if k == 0 || n != pages[k-1] {
+			sum += w.pages.at(n).prefetch()
+		}
 	}
-	clear(w.entries[:4])
+	w.prefetched = sum
 	for k, n := range pages {
 		p, i := w.pages.at(n), 0
 		for p.entries[i] != entries[k] {
