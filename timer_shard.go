@@ -27,6 +27,7 @@ type timerShard struct {
 	anchors anchorTable
 	far     map[*Timer]int64 // deadlines that do not fit in a state, except Never
 
+	recent recentTimers
 	sweeper
 	prefetched uintptr // keeps the compiler from dropping the loads of Prefetch
 }
@@ -38,6 +39,7 @@ func newTimerShard(config *engine.Config, kind shardKind) *timerShard {
 		s.custom = stateCustom
 	}
 	s.anchors.binding.shard = s
+	s.recent.anchor = newAnchor(&s.anchors.binding)
 	return s
 }
 
@@ -50,6 +52,9 @@ func (s *timerShard) start(t *Timer, now int64, d time.Duration) {
 		return
 	}
 	deadline := s.Deadline(now, d)
+	if s.holdRecent(t, now, d, deadline) {
+		return
+	}
 	t.state = uint64(s.custom.file(deadline))
 	t.anchor = unsafe.Pointer(s.add(t, now, deadline))
 }
@@ -116,7 +121,7 @@ func (s *timerShard) file(t *Timer, now, deadline int64) state {
 	case !old.filed():
 		t.storeAnchor(s.add(t, now, deadline))
 		s.payForRefiling()
-	case s.DueAt(t.loadAnchor().page()) <= deadline && deadline < farDeadline:
+	case !s.isRecent(t) && s.DueAt(t.loadAnchor().page()) <= deadline && deadline < farDeadline:
 		s.forgetFar(t) // and it can stay where it is
 	default:
 		s.remove(t)
@@ -150,6 +155,9 @@ func (s *timerShard) add(t *Timer, now, deadline int64) *anchor {
 
 // remove takes a timer out of its page.
 func (s *timerShard) remove(t *Timer) {
+	if s.isRecent(t) {
+		return
+	}
 	s.RemoveEach([]*Timer{t}, []wheel.Page{t.loadAnchor().page()})
 	s.forgetFar(t)
 }

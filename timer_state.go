@@ -21,7 +21,8 @@ import "sync/atomic"
 //
 // They keep three rules.
 //
-//  1. While the lock is free, a timer is in a page exactly if its state says filed.
+//  1. While the lock is free, a timer is in a page, or among the shard's recentTimers,
+//     exactly if its state says filed.
 //  2. It is filed under a key no later than its deadline. So postponing need not tell
 //     the wheel, which finds the new deadline when the old one comes.
 //  3. If it counts any stop, it is on the shard's stop list, or the Stop that counted

@@ -3,6 +3,7 @@ package tock
 import (
 	"sync/atomic"
 
+	"github.com/tocklib/tock/internal/clock"
 	"github.com/tocklib/tock/internal/stoplist"
 	"github.com/tocklib/tock/internal/wheel"
 )
@@ -54,6 +55,7 @@ func (s *timerShard) payForRefiling() {
 
 // Cleanup is for the engine.
 func (s *timerShard) Cleanup() {
+	s.fileRecent()
 	s.sweepFrozen()
 	s.anchors.shrink(s.Len())
 	s.list.Freeze()
@@ -72,22 +74,25 @@ func (s *timerShard) sweepFrozen() {
 	}
 }
 
-// sweepBlock sweeps a block of the list, if there is one. It reads all
-// the timers before it changes any, and likewise their pages, so that the cache misses
-// overlap.
+// sweepBlock sweeps a block of the list, if there is one.
 func (s *timerShard) sweepBlock() {
 	var buffer [stoplist.BlockLen]*Timer
-	listed := s.list.Take(&buffer)
-	if len(listed) == 0 {
-		return
+	if listed := s.list.Take(&buffer); len(listed) > 0 {
+		s.stopped.Add(s.sweep(listed))
 	}
+}
+
+// sweep sweeps at most a block of timers, and returns the stops that they had counted. It
+// overwrites the slice. It reads all the timers before it changes any, and likewise their
+// pages, so that the cache misses overlap.
+func (s *timerShard) sweep(timers []*Timer) (stops uint64) {
 	var anchors [stoplist.BlockLen]*anchor
-	for i, t := range listed {
+	for i, t := range timers {
 		anchors[i] = t.loadAnchor()
 	}
 	var pageBuffer [stoplist.BlockLen]wheel.Page
-	unfiled, pages, stops := listed[:0], pageBuffer[:0], uint64(0)
-	for i, t := range listed {
+	unfiled, pages := timers[:0], pageBuffer[:0]
+	for i, t := range timers {
 		if !s.owns(anchors[i]) {
 			continue // Init has released it
 		}
@@ -96,13 +101,18 @@ func (s *timerShard) sweepBlock() {
 			old = t.load()
 		}
 		stops += old.stops()
-		if old.filed() && !old.pending() {
+		switch {
+		case anchors[i] == s.recent.anchor:
+			if old.pending() {
+				t.storeAnchor(s.add(t, s.recent.now, old.deadline()))
+			}
+		case old.filed() && !old.pending():
 			unfiled, pages = append(unfiled, t), append(pages, anchors[i].page())
 			s.forgetFar(t)
 		}
 	}
 	s.RemoveEach(unfiled, pages)
-	s.stopped.Add(stops)
+	return stops
 }
 
 // addStats counts s in st. It needs no lock.
@@ -111,5 +121,8 @@ func (s *timerShard) addStats(st *Stats) {
 	defer s.Unlock()
 	s.list.Freeze()
 	s.sweepFrozen()
+	if clock.Current() == s.Config().Clock {
+		s.fileRecent()
+	}
 	st.add(s.Len(), s.stopped.Load(), &s.Lateness)
 }

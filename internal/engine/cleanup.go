@@ -8,9 +8,9 @@ import (
 	"github.com/tocklib/tock/internal/clock"
 )
 
-// cleanupDelay is short enough for an owner to take two cleanups over freeing something,
+// CleanupDelay is short enough for an owner to take two cleanups over freeing something,
 // within the 100 ms that are promised.
-const cleanupDelay = 40 * time.Millisecond
+const CleanupDelay = 40 * time.Millisecond
 
 // A cleanupTimer is a runtime timer that is set only while there is something to free.
 // It is not the shard's alarm, since it is set without the lock and need not be exact.
@@ -26,6 +26,9 @@ func (s *Shard[E]) RequestCleanup() {
 	}
 }
 
+// CleanupRequested reports whether a call of the owner's Cleanup has yet to begin.
+func (s *Shard[E]) CleanupRequested() bool { return s.cleanup.set.Load() }
+
 func (s *Shard[E]) setCleanupTimer() {
 	// A bubble may stop a real timer, but would set this one by its own clock. Then
 	// the cleanup waits for the next request.
@@ -36,7 +39,7 @@ func (s *Shard[E]) setCleanupTimer() {
 	if c.timer == nil {
 		c.timer = time.AfterFunc(time.Hour, s.clean) // stored before it can run
 	}
-	c.timer.Reset(cleanupDelay)
+	c.timer.Reset(CleanupDelay)
 }
 
 func (s *Shard[E]) shrinkLater() {
