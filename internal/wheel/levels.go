@@ -55,7 +55,9 @@ func (w *Wheel[E]) file(e E, key int64) Place {
 		return w.pages.pushBack(&w.ready, readyList, e)
 	}
 	l, name := w.slotFor(w.levelFor(key), key)
-	return w.pages.pushBack(l, name, e)
+	at := w.pages.pushBack(l, name, e)
+	w.lastKey, w.lastPage = key, at.Page()
+	return at
 }
 
 // slotFor returns the slot for key on level n, and notes that key is filed there.
@@ -90,6 +92,9 @@ func reachedFromBelow(n int, key int64) int64 { return (key>>shift(n) - 1) << sh
 
 // detach takes p, which is page n, out of its list.
 func (w *Wheel[E]) detach(n Page, p *page[E]) {
+	if n == w.lastPage {
+		w.lastKey = Gone
+	}
 	if p.list == readyList {
 		w.pages.unlink(&w.ready, n, p)
 		return

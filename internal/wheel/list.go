@@ -50,13 +50,22 @@ type pager[E comparable] struct{ slab.Slab[page[E]] }
 
 func (ps *pager[E]) at(n Page) *page[E] { return ps.At(uint32(n)) }
 
+// append puts e behind the other entries of page n, if there is room.
+func (ps *pager[E]) append(n Page, e E) (Place, bool) {
+	p := ps.at(n)
+	i := bits.Len16(p.live)
+	if i >= PageLen {
+		return Nowhere, false
+	}
+	p.entries[i] = e
+	p.live |= 1 << i
+	return placeAt(n, i), true
+}
+
 func (ps *pager[E]) pushBack(l *list, name listID, e E) Place {
 	if l.pages > 0 {
-		p := ps.at(l.last)
-		if i := bits.Len16(p.live); i < PageLen {
-			p.entries[i] = e
-			p.live |= 1 << i
-			return placeAt(l.last, i)
+		if at, ok := ps.append(l.last, e); ok {
+			return at
 		}
 	}
 	n, p := ps.Alloc()
@@ -126,6 +135,18 @@ func (p *page[E]) prefetch() uint16 {
 		return 0
 	}
 	return p.live
+}
+
+// find returns the position of e. It looks at every entry, which is quicker than a
+// mispredicted exit from the loop.
+func (p *page[E]) find(e E) int {
+	at := 0
+	for i := range &p.entries {
+		if p.entries[i] == e {
+			at = i
+		}
+	}
+	return at
 }
 
 // appendLive appends the entries of p to dst, in order.

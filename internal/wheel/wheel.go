@@ -33,6 +33,8 @@ type Wheel[E comparable] struct {
 	prepareAt int64 // no later than a crowded slot may cascade, or than the cursor
 	restUntil int64 // before which nothing cascades ahead of time
 	len       int
+	lastKey   int64 // of the entry last filed in a slot, or Gone once its page has left that slot
+	lastPage  Page  // of that entry
 	inUse     uint // a bit for each level with an occupied slot
 	ready     list // entries whose keys have passed, in order
 	pages     pager[E]
@@ -48,7 +50,7 @@ type Wheel[E comparable] struct {
 
 // Init readies a new wheel, or removes every entry of a used one in constant time.
 func (w *Wheel[E]) Init(owner Owner[E]) {
-	*w = Wheel[E]{owner: owner, cursor: w.cursor, next: Never, prepareAt: Never}
+	*w = Wheel[E]{owner: owner, cursor: w.cursor, next: Never, prepareAt: Never, lastKey: Gone}
 }
 
 // Len returns the number of entries.
@@ -57,6 +59,11 @@ func (w *Wheel[E]) Len() int { return w.len }
 // Add files an entry behind all others with its deadline.
 func (w *Wheel[E]) Add(now, deadline int64, e E) Place {
 	w.len++
+	if deadline == w.lastKey {
+		if at, ok := w.pages.append(w.lastPage, e); ok {
+			return at
+		}
+	}
 	w.catchUp(now)
 	return w.file(e, max(deadline, w.cursor))
 }
@@ -85,11 +92,8 @@ func (w *Wheel[E]) RemoveEach(entries []E, pages []Page) {
 	}
 	w.prefetched = sum
 	for k, n := range pages {
-		p, i := w.pages.at(n), 0
-		for p.entries[i] != entries[k] {
-			i++
-		}
-		w.remove(n, p, i)
+		p := w.pages.at(n)
+		w.remove(n, p, p.find(entries[k]))
 	}
 }
 
