@@ -42,6 +42,7 @@ type commandLine struct {
 	Limit    limitCommand    `cmd:"" help:"Replace a kind's limit on jobs at once and on its rate."`
 	Repeats  repeatsCommand  `cmd:"" help:"List the repeats, and how each last ended."`
 	Unrepeat unrepeatCommand `cmd:"" help:"Remove a repeat."`
+	Serve    serveCommand    `cmd:"" help:"Show the queue on a live web page."`
 }
 
 // An invocation is what every command is given.
