@@ -57,7 +57,7 @@ func (b *tokenBucket) take(limit *Limit, now int64) {
 	b.earn(limit, now)
 	b.spent = min(b.spent+1, limit.Burst)
 	b.hasStarted = true
-	if limit.Every > 0 && limit.Burst == 1 {
+	if limit.spacesStarts() {
 		now = unconfirmed
 	}
 	b.lastStart.Store(now)
@@ -67,6 +67,18 @@ func (b *tokenBucket) take(limit *Limit, now int64) {
 func (b *tokenBucket) confirmStart(c clock.Clock) {
 	if b.lastStart.Load() == unconfirmed {
 		b.lastStart.CompareAndSwap(unconfirmed, c.Now())
+	}
+}
+
+// briefShare is the part of Limit.Every within which an attempt counts as brief.
+const briefShare = 32
+
+// countFromEnd follows an attempt under a Burst of 1. If that was brief, Every counts
+// from its end. The worker may have been preempted between confirmStart and the first
+// thing that the task did, and this covers that at little cost to the rate.
+func (b *tokenBucket) countFromEnd(limit *Limit, now int64) {
+	if last := b.lastStart.Load(); last <= now && time.Duration(now-last) < limit.Every/briefShare {
+		b.lastStart.Store(now)
 	}
 }
 

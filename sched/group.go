@@ -24,6 +24,7 @@ type Group struct {
 	config       options
 	parent       context.Context
 	parentCanEnd bool
+	preemptible  bool // time can pass between two statements, which in a synctest bubble it cannot
 
 	// The order of tasks and the limits need one view of them all, so a group has
 	// a single queue. Its lock guards everything below, and the group's tasks,
@@ -67,6 +68,7 @@ func New(ctx context.Context, opts ...Option) *Group {
 		require(opt != nil, "nil Option")
 		opt(&g.config)
 	}
+	g.preemptible = g.config.Clock == clock.Real
 	g.wall = wallClock{now: time.Now, canJump: g.config.WallClockJumps}
 	g.queue.Init(&g.config.Config, g.fire)
 	g.queue.PrefetchValue = engine.PrefetchFunc

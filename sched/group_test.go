@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -242,12 +240,6 @@ func TestWorkersReachTheirLimitAndNoMore(t *testing.T) {
 }
 
 func TestPlainTasksAreSmallAndTakeNoGoroutine(t *testing.T) {
-	liveHeap := func() int64 {
-		runtime.GC()
-		var m runtime.MemStats
-		runtime.ReadMemStats(&m)
-		return int64(m.HeapAlloc)
-	}
 	const n = 300_000
 	goroutines, before := goleak.IgnoreCurrent(), liveHeap()
 	g, job := sched.New(t.Context()), new(countingJob)
@@ -285,52 +277,42 @@ func TestIdleGroupIsCollected(t *testing.T) {
 		is(t, "Wait", g.Wait(), nil)
 		return weak.Make(g)
 	}
-	// The runtime lets go of a stopped timer only when it next tidies its heap.
-	for g, start := use(), time.Now(); g.Value() != nil; runtime.GC() {
-		if time.Sleep(time.Millisecond); time.Since(start) > 30*sec {
-			t.Fatal("something holds on to an idle group")
-		}
-	}
+	awaitCollected(t, use())
 }
 
 func TestMisusePanics(t *testing.T) {
 	g := sched.New(t.Context())
-	panics := func(want string, f func()) {
-		t.Helper()
-		defer func() {
-			t.Helper()
-			if got := fmt.Sprint(recover()); !strings.HasPrefix(got, "sched: ") || !strings.Contains(got, want) {
-				t.Errorf("panic %q, want one from sched about %q", got, want)
-			}
-		}()
-		f()
-	}
-	panics("nil function", func() { g.Delay(0, nil) })
-	panics("nil function", func() { g.Schedule(time.Time{}, nil) })
-	panics("nil function", func() { g.Go(0, nil) })
-	panics("nil function", func() { g.Repeat(sched.Every(1), nil) })
-	panics("nil function", func() { sched.OnDone(nil) })
-	panics("nil Job", func() { g.DelayJob(0, nil) })
-	panics("nil Schedule", func() { g.Repeat(nil, succeed) })
-	panics("nil error handler", func() { sched.WithErrorHandler(nil) })
-	panics("nil Option", func() { sched.New(t.Context(), nil) })
-	panics("nil TaskOption", func() { g.Go(0, succeed, nil) })
-	panics("only for Repeat", func() { g.Go(0, succeed, sched.Immediately()) })
-	panics("workers", func() { sched.WithWorkers(0) })
-	panics("pending", func() { sched.WithMaxPending(0) })
-	panics("tick", func() { sched.WithTick(0) })
-	panics("period", func() { sched.Every(0) })
-	panics("timeout", func() { sched.Timeout(0) })
-	panics("attempts", func() { sched.Retry(0, 1, 1) })
-	panics("shorter than the first", func() { sched.Retry(2, 2, 1) })
-	panics("jitter", func() { sched.Jitter(-1) })
-	panics("Overlap", func() { sched.OnOverlap(3) })
-	panics("Series", func() { new(sched.Series).Stop() })
+	panics(t, "nil function", func() { g.Delay(0, nil) })
+	panics(t, "nil function", func() { g.Schedule(time.Time{}, nil) })
+	panics(t, "nil function", func() { g.Go(0, nil) })
+	panics(t, "nil function", func() { g.Repeat(sched.Every(1), nil) })
+	panics(t, "nil function", func() { sched.OnDone(nil) })
+	panics(t, "nil function", func() { g.GoAt(time.Time{}, nil) })
+	panics(t, "nil function", func() { _, _ = g.TrySubmit(0, nil) })
+	panics(t, "nil Schedule", func() { new(sched.Series).Reschedule(nil) })
+	panics(t, "nil Job", func() { g.DelayJob(0, nil) })
+	panics(t, "nil Schedule", func() { g.Repeat(nil, succeed) })
+	panics(t, "nil error handler", func() { sched.WithErrorHandler(nil) })
+	panics(t, "nil Option", func() { sched.New(t.Context(), nil) })
+	panics(t, "nil TaskOption", func() { g.Go(0, succeed, nil) })
+	panics(t, "only for Repeat", func() { g.Go(0, succeed, sched.Immediately()) })
+	panics(t, "workers", func() { sched.WithWorkers(0) })
+	panics(t, "pending", func() { sched.WithMaxPending(0) })
+	panics(t, "tick", func() { sched.WithTick(0) })
+	panics(t, "period", func() { sched.Every(0) })
+	panics(t, "timeout", func() { sched.Timeout(0) })
+	panics(t, "attempts", func() { sched.Retry(0, 1, 1) })
+	panics(t, "shorter than the first", func() { sched.Retry(2, 2, 1) })
+	panics(t, "jitter", func() { sched.Jitter(-1) })
+	panics(t, "Overlap", func() { sched.OnOverlap(3) })
+	panics(t, "Series", func() { new(sched.Series).Stop() })
 	var none context.Context
-	panics("nil context", func() { sched.New(none) })
-	panics("nil context", func() { _, _ = g.Submit(none, 0, succeed) })
-	panics("nil context", func() { _ = g.Shutdown(none) })
-	panics("uninitialized Group", func() { new(sched.Group).Delay(0, nop) })
-	synctest.Test(t, func(*testing.T) { panics("made outside a synctest bubble", func() { g.Delay(0, nop) }) })
+	panics(t, "nil context", func() { sched.New(none) })
+	panics(t, "nil context", func() { _, _ = g.Submit(none, 0, succeed) })
+	panics(t, "nil context", func() { _ = g.Shutdown(none) })
+	panics(t, "nil context", func() { sched.Context(none) })
+	panics(t, "nil context", func() { sched.InfoOf(none) })
+	panics(t, "uninitialized Group", func() { new(sched.Group).Delay(0, nop) })
+	synctest.Test(t, func(*testing.T) { panics(t, "made outside a synctest bubble", func() { g.Delay(0, nop) }) })
 	is(t, "Wait after all that", g.Wait(), nil)
 }

@@ -4,14 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"go.uber.org/goleak"
+
+	"github.com/tocklib/tock/sched"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -47,6 +51,36 @@ func is(t *testing.T, what string, got, want error) {
 	t.Helper()
 	if !errors.Is(got, want) {
 		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func panics(t *testing.T, want string, f func()) {
+	t.Helper()
+	defer func() {
+		t.Helper()
+		if got := fmt.Sprint(recover()); !strings.HasPrefix(got, "sched: ") || !strings.Contains(got, want) {
+			t.Errorf("panic %q, want one from sched about %q", got, want)
+		}
+	}()
+	f()
+}
+
+func liveHeap() int64 {
+	runtime.GC()
+	var m runtime.MemStats
+	runtime.ReadMemStats(&m)
+	return int64(m.HeapAlloc)
+}
+
+// awaitCollected waits until nothing refers to g. One collection may not do, as the
+// runtime lets go of a stopped timer only when it next tidies its heap.
+func awaitCollected(t *testing.T, g weak.Pointer[sched.Group]) {
+	t.Helper()
+	for start := time.Now(); g.Value() != nil; runtime.GC() {
+		if time.Since(start) > 30*sec {
+			t.Fatal("something holds on to an idle group")
+		}
+		time.Sleep(time.Millisecond)
 	}
 }
 

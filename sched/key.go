@@ -13,16 +13,15 @@ import "github.com/tocklib/tock/internal/engine"
 // the first starts, the next is filed behind everything that already waits for a
 // worker. That is how keys take turns.
 type keyState struct {
+	users     int // tasks and series that have not ended
+	held      taskList
+	scheduled taskList
+	running   int
+
 	limit       *Limit
 	hasOwnLimit bool
-
-	scheduled taskList
-	held      taskList
-	running   int
-	users     int // tasks and series that have not ended
-
-	bucket    tokenBucket
-	holdUntil int64
+	bucket      tokenBucket
+	holdUntil   int64
 
 	owner interface{ forgetWhenIdle() }
 }
@@ -187,6 +186,9 @@ func (k *keyState) tryStart(t *task, now int64) bool {
 // attemptEnded gives back the place among Limit.Running that tryStart took.
 func (k *keyState) attemptEnded(g *Group) {
 	k.running--
+	if g.preemptible && k.limit.spacesStarts() {
+		k.bucket.countFromEnd(k.limit, g.config.Clock.Now())
+	}
 	if first := k.held.first; first != nil && !g.queue.Filed(first.item.ID()) {
 		k.fileFirst(g, g.config.Clock.Now())
 	}

@@ -1,138 +1,154 @@
 package sched
 
 import (
-	"maps"
-	"time"
+	"math/bits"
+	"slices"
 	"weak"
-
-	"github.com/tocklib/tock/internal/engine"
 )
 
-const (
-	// sweepMask rounds the time at which an idle key is forgotten up to a multiple
-	// of 67 ms, so that keys share a timer.
-	sweepMask = 1<<26 - 1
-
-	// sweepBatch is the most keys that are forgotten under one hold of the lock.
-	sweepBatch = 1024
-)
-
-// A keyEntry is the state of a key, with what is needed to forget it.
+// A keyEntry is the state of a key, with what is needed to find and forget it.
 type keyEntry[K comparable] struct {
+	next *keyEntry[K] // in its chain
+	hash uint64
+	key  K
 	keyState
 	limiter *Limiter[K]
-	key     K
 	sweepAt int64 // of the sweep that will look at it; zero if none will
 }
 
-// find returns the state of key, or nil if it has none.
-func (l *Limiter[K]) find(key K, now int64) *keyState {
-	e := l.keys.entries[key]
-	if e == nil {
-		return nil
-	}
-	if e.unused() && e.forgetAt() <= now { // The sweep's timing must make no difference.
-		e.forget()
-		return nil
-	}
-	return &e.keyState
-}
-
-func (l *Limiter[K]) create(key K) *keyState {
-	e := &keyEntry[K]{limiter: l, key: key}
-	e.owner, e.limit = e, &l.limit
-	l.keys.set(key, e)
-	return &e.keyState
-}
-
-func (e *keyEntry[K]) forget() {
-	e.sweepAt = 0
-	e.limiter.keys.delete(e.key)
-}
-
-// forgetWhenIdle forgets an unused key, now or once that changes nothing.
-func (e *keyEntry[K]) forgetWhenIdle() {
-	l, at := e.limiter, e.forgetAt()
-	if at == 0 { // The clock need not be read.
-		e.forget()
-		return
-	}
-	now := l.g.config.Clock.Now()
-	switch at = max(at, now); {
-	case at == now:
-		e.forget()
-	case at|sweepMask == engine.Never:
-	case e.sweepAt == 0 || at|sweepMask < e.sweepAt:
-		e.sweepAt = at | sweepMask
-		l.addToSweep(e, now)
-	}
-}
-
-// addToSweep puts e in the sweep at e.sweepAt.
+// A keyTable holds a Limiter's keys. Its zero value is empty.
 //
-// The sweep's timer is not in the group's queue, which must be empty when the group
-// is idle. It refers to the Limiter weakly, so that a Limiter and its Group can be
-// collected while a key is on hold for a day.
-func (l *Limiter[K]) addToSweep(e *keyEntry[K], now int64) {
-	at := e.sweepAt
-	others := l.sweeps.entries[at]
-	l.sweeps.set(at, append(others, e))
-	if others != nil {
-		return
+// It is not a Go map, because a map never gives memory back, and would hash each key
+// under the group's lock three times: to find it, to add it and to delete it.
+//
+// It uses linear hashing, so that no call has to move all the keys. With n chains,
+// the low bits of a hash pick the chain: as many bits as n-1 has, or one fewer if that
+// gives a chain that does not exist yet. A new chain takes its keys from one other.
+type keyTable[K comparable] struct {
+	chains []*keyEntry[K]
+	len    int
+
+	// In a work queue a key comes and goes with each task, so entries are reused.
+	// The pointer is weak so that an idle Limiter loses them at the next collection.
+	spares weak.Pointer[[]*keyEntry[K]]
+}
+
+const (
+	minChains = 8
+	maxSpares = 16384
+
+	// The table has between these numbers of chains for each key, once it is large.
+	leastChainsPerKey = 2
+	mostChainsPerKey  = 16
+	shrinkAbove       = 8192 // chains; a smaller table is not worth shrinking
+)
+
+// topBit returns the highest power of two that is at most n.
+func topBit(n int) int { return 1 << (bits.Len(uint(n)) - 1) }
+
+// chain returns the head of the chain for a hash.
+func (t *keyTable[K]) chain(hash uint64) **keyEntry[K] {
+	top := topBit(len(t.chains))
+	i := int(hash & uint64(2*top-1))
+	if i >= len(t.chains) {
+		i -= top
 	}
-	limiter := weak.Make(l)
-	time.AfterFunc(time.Duration(at-now), func() {
-		if l := limiter.Value(); l != nil {
-			l.sweep(at)
-		}
-	})
+	return &t.chains[i]
 }
 
-// sweep looks at the keys that were idle, and to be forgotten by the given time. It
-// takes the lock itself.
-func (l *Limiter[K]) sweep(at int64) {
-	queue := &l.g.queue
-	queue.Lock()
-	defer queue.Unlock()
-	entries := l.sweeps.entries[at]
-	l.sweeps.delete(at)
-	for i, e := range entries {
-		if i%sweepBatch == sweepBatch-1 {
-			queue.Unlock()
-			queue.Lock() //nolint:staticcheck // lets others in
-		}
-		if e.sweepAt != at {
-			continue
-		}
-		e.sweepAt = 0
-		if e.unused() {
-			e.forgetWhenIdle()
-		}
+func (t *keyTable[K]) find(key K, hash uint64) *keyEntry[K] {
+	if t.len == 0 {
+		return nil
+	}
+	e := *t.chain(hash)
+	for e != nil && (e.hash != hash || e.key != key) {
+		e = e.next
+	}
+	return e
+}
+
+// add returns a new entry for a key that has none.
+func (t *keyTable[K]) add(key K, hash uint64) *keyEntry[K] {
+	if t.chains == nil {
+		t.chains = make([]*keyEntry[K], minChains)
+	}
+	t.len++
+	for len(t.chains) < t.len*leastChainsPerKey {
+		t.addChain()
+	}
+	e := t.takeSpare()
+	e.key, e.hash = key, hash
+	t.link(e)
+	return e
+}
+
+// remove takes e out of the table and clears it.
+func (t *keyTable[K]) remove(e *keyEntry[K]) {
+	at := t.chain(e.hash)
+	for *at != e {
+		at = &(*at).next
+	}
+	*at = e.next
+	*e = keyEntry[K]{}
+	t.putSpare(e)
+	t.len--
+	for len(t.chains) > max(shrinkAbove, t.len*mostChainsPerKey) {
+		t.removeChain()
 	}
 }
 
-// A shrinkingMap is a map that gives its memory back as it empties, which Go's does
-// not. Its zero value is empty.
-type shrinkingMap[K comparable, V any] struct {
-	entries map[K]V
-	peak    int // the most entries since the map was made
-}
-
-func (m *shrinkingMap[K, V]) set(key K, value V) {
-	if m.entries == nil {
-		m.entries = map[K]V{}
+// takeSpare returns an entry that holds zeros.
+func (t *keyTable[K]) takeSpare() *keyEntry[K] {
+	spares := t.spares.Value()
+	if spares == nil || len(*spares) == 0 {
+		return new(keyEntry[K])
 	}
-	m.entries[key] = value
-	m.peak = max(m.peak, len(m.entries))
+	last := len(*spares) - 1
+	e := (*spares)[last]
+	(*spares)[last], *spares = nil, (*spares)[:last]
+	return e
 }
 
-// delete copies what is left to a new map once that is an eighth of the peak. A
-// small map is not worth the trouble.
-func (m *shrinkingMap[K, V]) delete(key K) {
-	delete(m.entries, key)
-	if n := len(m.entries); m.peak > 1024 && n < m.peak/8 {
-		smaller := make(map[K]V, n)
-		maps.Copy(smaller, m.entries)
-		m.entries, m.peak = smaller, n
+func (t *keyTable[K]) putSpare(e *keyEntry[K]) {
+	spares := t.spares.Value()
+	if spares == nil {
+		spares = new([]*keyEntry[K])
+		t.spares = weak.Make(spares)
+	}
+	if len(*spares) < maxSpares {
+		*spares = append(*spares, e)
+	}
+}
+
+func (t *keyTable[K]) addChain() {
+	n := len(t.chains)
+	t.chains = append(t.chains, nil)
+	source := &t.chains[n-topBit(n)]
+	first := *source
+	*source = nil
+	t.linkAll(first)
+}
+
+func (t *keyTable[K]) removeChain() {
+	n := len(t.chains) - 1
+	first := t.chains[n]
+	t.chains[n], t.chains = nil, t.chains[:n]
+	if n < cap(t.chains)/4 {
+		t.chains = slices.Clone(t.chains)
+	}
+	t.linkAll(first)
+}
+
+func (t *keyTable[K]) link(e *keyEntry[K]) {
+	head := t.chain(e.hash)
+	e.next, *head = *head, e
+}
+
+// linkAll links e, and the entries that follow it, each into its own chain.
+func (t *keyTable[K]) linkAll(e *keyEntry[K]) {
+	for e != nil {
+		next := e.next
+		t.link(e)
+		e = next
 	}
 }

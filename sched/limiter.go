@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"hash/maphash"
 	"time"
 
 	"github.com/tocklib/tock/internal/clock"
@@ -22,6 +23,9 @@ func (l Limit) checked() Limit {
 	return l
 }
 
+// spacesStarts reports whether l sets a least time between any two starts.
+func (l *Limit) spacesStarts() bool { return l.Every > 0 && l.Burst == 1 }
+
 // A Limiter bounds the tasks of a Group by key: how many of a key run at once, and
 // how often they start. It is safe for concurrent use, also from the group's tasks.
 //
@@ -32,24 +36,26 @@ func (l Limit) checked() Limit {
 // A key's tasks start in order of deadline, and keys take turns for workers: a flood
 // of tasks on one key puts at most one of them ahead of another key's. With a Burst
 // of 1, two starts of a key are never closer than Every, even if the first was late.
+// Lateness is then never made up for, so use a larger Burst to reach the full rate.
 //
 // A key starts out with its whole burst. Once it has that again, and no task, series,
 // hold or limit of its own, it is forgotten and costs no memory.
 type Limiter[K comparable] struct {
 	g     *Group
 	limit Limit // of each key that has none of its own
-	keys  shrinkingMap[K, *keyEntry[K]]
+	seed  maphash.Seed
+	keys  keyTable[K]
 
 	// sweeps has the idle keys that are still earning their burst or are on hold,
 	// by the time at which to forget them.
-	sweeps shrinkingMap[int64, []*keyEntry[K]]
+	sweeps map[int64][]*keyEntry[K]
 }
 
 // NewLimiter returns a Limiter for the tasks of g, which gives each key the same
 // limit. It panics if g is nil or a field of limit is negative.
 func NewLimiter[K comparable](g *Group, limit Limit) *Limiter[K] {
 	require(g != nil && g.parent != nil, "NewLimiter needs a Group made by New")
-	return &Limiter[K]{g: g, limit: limit.checked()}
+	return &Limiter[K]{g: g, limit: limit.checked(), seed: maphash.MakeSeed()}
 }
 
 // Key makes a task, or each run of a series, count against key.
@@ -97,23 +103,23 @@ func (l *Limiter[K]) Hold(key K, d time.Duration) {
 
 // update calls change for key, with the lock held. It takes the lock itself.
 func (l *Limiter[K]) update(key K, change func(k *keyState, now int64)) {
-	l.check(key)
+	hash := l.hash(key)
 	now := l.g.lock()
 	defer l.g.queue.Unlock()
-	k := l.find(key, now)
+	k := l.find(key, hash, now)
 	if k == nil {
-		k = l.create(key)
+		k = l.create(key, hash)
 	}
 	k.users++
 	change(k, now)
 	k.release()
 }
 
-// check panics over a key that could never be found again. The comparison also
-// panics, before the lock is taken, for an interface whose value cannot be a map's key.
-func (l *Limiter[K]) check(key K) {
+// hash panics over a key that could never be found again. It needs no lock.
+func (l *Limiter[K]) hash(key K) uint64 {
 	require(l != nil && l.g != nil, "uninitialized Limiter; use NewLimiter")
 	require(key == key, "key is not equal to itself") //nolint:gocritic,staticcheck // false for NaN
+	return maphash.Comparable(l.seed, key)
 }
 
 // A keyRef is a Limiter and one of its keys, as code that does not know K sees them.
@@ -127,21 +133,22 @@ type keyRef interface {
 type typedKeyRef[K comparable] struct {
 	limiter *Limiter[K]
 	key     K
+	hash    uint64
 }
 
 func (r *typedKeyRef[K]) group() *Group            { return r.limiter.g }
-func (r *typedKeyRef[K]) find(now int64) *keyState { return r.limiter.find(r.key, now) }
-func (r *typedKeyRef[K]) create() *keyState        { return r.limiter.create(r.key) }
+func (r *typedKeyRef[K]) find(now int64) *keyState { return r.limiter.find(r.key, r.hash, now) }
+func (r *typedKeyRef[K]) create() *keyState        { return r.limiter.create(r.key, r.hash) }
 func (r *typedKeyRef[K]) clear()                   { *r = typedKeyRef[K]{} }
 
 // setKey needs no lock.
 func (l *Limiter[K]) setKey(o *taskOptions, key K, coalesce bool) {
-	l.check(key)
+	hash := l.hash(key)
 	require(o.key == nil, "a task can have only one key")
 	ref, ok := o.spareKey.(*typedKeyRef[K])
 	if !ok {
 		ref = new(typedKeyRef[K])
 	}
-	ref.limiter, ref.key = l, key
+	ref.limiter, ref.key, ref.hash = l, key, hash
 	o.key, o.coalesce = ref, coalesce
 }

@@ -183,7 +183,7 @@ func explore(t *testing.T, seed uint64) {
 	w := &world{t: t, rng: rng, workers: 1 + rng.IntN(4), room: 3 + rng.IntN(30)}
 	handled, withSeries := rng.IntN(4) > 0, rng.IntN(3) == 0
 	if seed >= 600 {
-		w.room = math.MaxInt // which allows sprints
+		w.room = math.MaxInt
 	}
 	opts := []sched.Option{sched.WithWorkers(w.workers), sched.WithMaxPending(w.room), sched.WithRecover()}
 	if handled {
