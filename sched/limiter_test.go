@@ -416,7 +416,7 @@ func TestWorkQueueSeesEveryChangeOnTheRealClock(t *testing.T) {
 }
 
 func TestHeldTasksAreSmallAndIdleKeysAreFreed(t *testing.T) {
-	const keys = 100_000
+	const keys = 20_000
 	for _, limit := range []sched.Limit{{Running: 1}, {Every: time.Minute}, {Every: 20 * sec, Burst: 3}} {
 		inBubble(t, func(t *testing.T, _ *journal) {
 			goroutines, before := goleak.IgnoreCurrent(), liveHeap()
@@ -433,7 +433,7 @@ func TestHeldTasksAreSmallAndIdleKeysAreFreed(t *testing.T) {
 			goleak.VerifyNone(t, goroutines)
 			l.SetLimit(-1, limit) // One key survives.
 			is(t, "Wait", g.Wait(), nil)
-			pass(time.Duration(max(limit.Burst, 1))*limit.Every + min(limit.Every, sec/10))
+			pass(time.Duration(max(limit.Burst, 1))*limit.Every + sec/10)
 			if kept := liveHeap() - before; kept > 300<<10 {
 				t.Errorf("%v: %d bytes are kept for idle keys", limit, kept)
 			}

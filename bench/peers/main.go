@@ -5,6 +5,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/tocklib/tock/bench/internal/harness"
 	"github.com/tocklib/tock/bench/internal/suite"
 	"github.com/tocklib/tock/bench/internal/tasks"
@@ -18,5 +20,10 @@ func workloads() []harness.Workload {
 	all := suite.Workloads()
 	timers.Enter(all, goZeroTimers(), clientGoTimers())
 	tasks.Enter(all, goZeroTasks(), clientGoTasks(), pondTasks(), antsTasks())
-	return append(all, jobs.Workloads()...)
+	return slices.Concat(all, keyedWorkloads(), jobs.Workloads())
+}
+
+// keyedWorkloads measure sched.Limiter. Its rivals are all other libraries.
+func keyedWorkloads() []harness.Workload {
+	return slices.Concat(pacedWorkloads(), coalesceWorkloads())
 }

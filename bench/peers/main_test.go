@@ -26,3 +26,11 @@ func TestEveryPeerFiresExactlyOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestKeyedWorkloadsLoseNothing(t *testing.T) {
+	benchtest.Small(t, keyedWorkloads(), func(string) bool { return true }, func(t *testing.T, values harness.Values) {
+		if lost, overlapped := values[harness.Lost.Name], values[overlapping.Name]; lost+overlapped != 0 {
+			t.Errorf("%v lost and %v overlapping", lost, overlapped)
+		}
+	})
+}

@@ -93,6 +93,15 @@ func sleepThrough(ctx context.Context, waiting <-chan plainEntry[funcTask]) {
 	}
 }
 
+// afterFuncLibrary is package time, which gives each task a goroutine once it is due.
+// It has no group, so it enters only where blocking tasks are the point.
+func afterFuncLibrary() Library {
+	open := func(context.Context, int) Group {
+		return Group{Delay: func(d time.Duration, f func()) { time.AfterFunc(d, f) }}
+	}
+	return Library{Name: "time", Open: open, Only: []string{someBlock}}
+}
+
 // channelLibrary is the plain worker pool: goroutines on one buffered channel.
 func channelLibrary() Library {
 	dispatch := func(context.Context) (func(int) (int, error), error) {

@@ -56,7 +56,7 @@ func (*Job) Execute() {}
 func Workloads() []harness.Workload {
 	workloads := load.Workloads(trials())
 	Enter(workloads, tockLibrary(), heapLibrary(), leanHeapLibrary(), sleepersLibrary(),
-		sleepingWorkersLibrary(), polledHeapLibrary(), channelLibrary())
+		sleepingWorkersLibrary(), polledHeapLibrary(), afterFuncLibrary(), channelLibrary())
 	return workloads
 }
 

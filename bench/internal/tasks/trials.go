@@ -2,7 +2,6 @@ package tasks
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 	"slices"
 	"time"
@@ -34,6 +33,8 @@ const (
 	Park   = "park-1m"
 	Storm  = "task-storm"
 	Cancel = "cancel-1m"
+
+	someBlock = "task-some-block"
 )
 
 func opensFor(name string) func(Library) bool {
@@ -41,13 +42,19 @@ func opensFor(name string) func(Library) bool {
 }
 
 func trials() []trial {
-	all := slices.Concat([]trial{{
+	all := []trial{{
 		Workload: workload{
 			Name: Delay, About: "schedule tasks due in 100-160 s",
 			Size: load.Million, Default: true, QuickRounds: 1, Metrics: perOp,
 		},
 		Can: opensFor(Delay), Run: delay,
-	}}, jobsTrials(), []trial{{
+	}, {
+		Workload: workload{
+			Name: "jobs", About: "an operation schedules three jobs, at 5, 1 and 3 s",
+			Size: 100_000, Metrics: perOp,
+		},
+		Can: func(l Library) bool { return l.Jobs != nil }, Run: jobs,
+	}, {
 		Workload: workload{
 			Name: Park, About: "what tasks cost while they wait, and how late 1,000 more are",
 			Size: load.Million, Default: true, QuickRounds: 1,
@@ -62,6 +69,18 @@ func trials() []trial {
 		Can: opensFor(Storm), Run: storm,
 	}, {
 		Workload: workload{
+			Name: someBlock + "/in-order", About: "200,000 tasks a second; one in 50 sleeps for 50 ms",
+			Size: load.SomeBlockSize, Metrics: load.SomeBlockMetrics(),
+		},
+		Can: opensFor(someBlock), Run: fireSomeBlock(true),
+	}, {
+		Workload: workload{
+			Name: someBlock + "/random", About: "the same, scheduled in random order",
+			Size: load.SomeBlockSize, Metrics: load.SomeBlockMetrics(),
+		},
+		Can: opensFor(someBlock), Run: fireSomeBlock(false),
+	}, {
+		Workload: workload{
 			Name: "dispatch", About: "empty tasks due now, on 64 workers",
 			Size: load.Million, Metrics: slices.Concat(perOp, metrics{harness.Lost}),
 		},
@@ -72,26 +91,9 @@ func trials() []trial {
 			Size: load.Million, Metrics: metrics{untilWait},
 		},
 		Can: opensFor(Cancel), Run: cancelAll,
-	}})
+	}}
 	for i := range all {
 		all[i].Section = "tasks"
-	}
-	return all
-}
-
-func jobsTrials() []trial {
-	var all []trial
-	for _, gogc := range []int{100, 500} {
-		for _, thousands := range []int{10, 500} {
-			all = append(all, trial{
-				Workload: workload{
-					Name:  fmt.Sprintf("jobs/gogc-%d/%dk", gogc, thousands),
-					About: "an operation schedules three jobs, at 5, 1 and 3 s",
-					Size:  1000 * thousands, Env: []string{fmt.Sprint("GOGC=", gogc)}, Metrics: perOp,
-				},
-				Can: func(l Library) bool { return l.Jobs != nil }, Run: jobs,
-			})
-		}
 	}
 	return all
 }
@@ -136,6 +138,13 @@ func park(r *harness.Round, l Library) error {
 func storm(r *harness.Round, l Library) error {
 	load.Storm(r, l.Open(r.Context(), r.Size).Delay, l.Pace)
 	return nil
+}
+
+func fireSomeBlock(inOrder bool) func(*harness.Round, Library) error {
+	return func(r *harness.Round, l Library) error {
+		load.SomeBlock(r, l.Open(r.Context(), r.Size).Delay, l.Pace, inOrder)
+		return nil
+	}
 }
 
 func dispatch(r *harness.Round, l Library) error {
