@@ -38,6 +38,9 @@ func Active() int {
 	defer samplesMu.Unlock()
 	metrics.Read(samples[:])
 	n := 0
+	if poller.polling() {
+		n++ // the runtime counts it as blocked, but what it waits for is ready
+	}
 	for _, s := range samples {
 		if s.Value.Kind() == metrics.KindUint64 {
 			n += int(s.Value.Uint64())

@@ -22,6 +22,7 @@ var poller = lazyPoller{open: openSelfPipe}
 type lazyPoller struct {
 	open   func() (*selfPipe, error)
 	broken atomic.Bool
+	inPoll atomic.Bool // a goroutine is parked on the pipe, or about to be
 
 	mu    sync.Mutex // held throughout a poll
 	pipe  *selfPipe
@@ -42,7 +43,10 @@ func (l *lazyPoller) poll() {
 		l.pipe, err = l.open()
 	}
 	if err == nil {
-		if err = l.pipe.await(); err != nil {
+		l.inPoll.Store(true)
+		err = l.pipe.await()
+		l.inPoll.Store(false)
+		if err != nil {
 			l.pipe.close()
 		}
 	}
@@ -53,6 +57,9 @@ func (l *lazyPoller) poll() {
 		l.broken.Store(broken)
 	}
 }
+
+// polling reports whether a goroutine is in the middle of a poll.
+func (l *lazyPoller) polling() bool { return l.inPoll.Load() }
 
 // works reports whether the last attempt to poll, if any, succeeded.
 func (l *lazyPoller) works() bool {
