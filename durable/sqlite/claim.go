@@ -45,9 +45,7 @@ func (c *claimer) Claim(ctx context.Context, want store.Want) (got store.Claim, 
 			return got, err
 		}
 	}
-	// A job need not wait for the disk to start. A power cut ends every worker of
-	// the file, so if it undoes the claim, the job is where it would be put back to.
-	err = c.writer.writeUnsynced(ctx, worker, func(s *session) error {
+	err = c.writer.writeUnsynced(ctx, claiming, func(s *session) error {
 		got, err = newClaim(s, want).run()
 		return err
 	})
@@ -109,7 +107,7 @@ func (c *claim) start() (err error) {
 		pick.kind.started++
 	}
 	slices.Sort(ids)
-	for span := range spans(ids) {
+	for _, span := range spans(ids) {
 		if err := c.exec(start, spanArgs(span, c.result.Lease, c.now, c.want.Worker)...); err != nil {
 			return err
 		}

@@ -191,6 +191,36 @@ func TestWorkThatCanBeDividedIsDoneInSmallTransactions(t *testing.T) {
 	equal(t, "commits of RetryAll", len(pages), 3)
 }
 
+func TestClaimIsBoundedByLargeErrorsToo(t *testing.T) {
+	t.Parallel()
+	f := newFile(t)
+	f.fill(10, `'k'`, `''`, inSQLWaiting, `i`)
+	f.sql(`UPDATE tock_jobs SET error = zeroblob(1000), meta = zeroblob(1000), failures = zeroblob(1000)`)
+	want := wantOf(10, "k")
+	want.Bytes = 9000
+	equal(t, "jobs", len(f.claim(want).Jobs), 3)
+}
+
+func TestSuccessesAreStoredBesideOneWhoseLeaseHasGone(t *testing.T) {
+	t.Parallel()
+	f := newFile(t)
+	f.fill(10, `'k'`, `''`, inSQLWaiting, `i`)
+	lease := f.claim(wantOf(10, "k")).Lease
+	f.sql(`UPDATE tock_jobs SET lease = lease + 1 WHERE id = 3`)
+	succeed := func(ids ...int64) string {
+		var outcomes []store.Outcome
+		for _, id := range ids {
+			outcomes = append(outcomes, store.Outcome{ID: id, Lease: lease, State: store.Done, Attempts: 1})
+		}
+		verdicts, err := f.Finish(t.Context(), outcomes)
+		must(t, err)
+		return fmt.Sprint(verdicts)
+	}
+	equal(t, "verdicts, of which 0 is a refusal", succeed(4, 3, 2, 1), "[1 0 1 1]")
+	equal(t, "verdicts of a span with a gap", succeed(9, 5, 6, 8), "[1 1 1 1]")
+	equal(t, "jobs still running", fmt.Sprint(idsOf(f.list(store.Filter{State: store.Running, Limit: 10}))), "[3 7 10]")
+}
+
 func TestPayloadsOfAFailedEnqueueAreDeletedInTime(t *testing.T) {
 	t.Parallel()
 	f := newFile(t)

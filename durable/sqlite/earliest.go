@@ -156,7 +156,7 @@ func (c *claim) search(kinds []*dueKind, by int64) (found []candidate, err error
 }
 
 // candidateColumns are those that [candidate.fields] scans.
-const candidateColumns = `j.due_at, j.id, j.tenant, j.crashes, ` + payloadSizeOf
+const candidateColumns = `j.due_at, j.id, j.tenant, j.crashes, ` + sizeOf
 
 func (j *candidate) fields() []any { return []any{&j.due, &j.id, &j.tenant, &j.crashes, &j.size} }
 

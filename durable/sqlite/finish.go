@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -12,7 +13,7 @@ import (
 const waitsAgain = `(?3 = 'waiting' AND NOT superseded AND NOT aborted)`
 
 const finish = `
-UPDATE tock_jobs SET
+UPDATE OR FAIL tock_jobs SET
 	lease = NULL,
 	state = iif(?3 = 'waiting' AND superseded OR ?3 <> 'done' AND aborted, 'canceled', ?3),
 	finished_at = iif(` + waitsAgain + `, NULL, ?9),
@@ -37,14 +38,10 @@ func (b *backend) Finish(ctx context.Context, outcomes []store.Outcome) ([]store
 	verdicts := make([]store.Verdict, len(outcomes))
 	err := b.writer.write(ctx, worker, func(s *session) error {
 		now, size := now().UnixMicro(), 0
-		succeeded, err := s.succeed(outcomes, now)
+		err := s.succeed(outcomes, verdicts, now)
 		for i := 0; err == nil && i < len(outcomes); i++ {
 			switch o := &outcomes[i]; {
-			case isSuccess(o):
-				if lease, ok := succeeded[o.ID]; ok && lease == o.Lease {
-					verdicts[i] = store.Stored
-					delete(succeeded, o.ID)
-				}
+			case verdicts[i] == store.Stored:
 			case size >= transactionBytes:
 				verdicts[i] = store.Busy
 			default:
@@ -66,32 +63,48 @@ func isSuccess(o *store.Outcome) bool {
 	return o.State == store.Done && o.Attempts == 1 && o.Crashes == 0 && o.Error == nil && o.Failures == nil
 }
 
-// succeed stores those of the outcomes that are successes. It returns the lease
-// of each job that still had it.
-func (s *session) succeed(outcomes []store.Outcome, now int64) (leases map[int64]int64, err error) {
-	const succeed = `UPDATE OR FAIL tock_jobs NOT INDEXED SET lease = NULL, state = 'done', finished_at = ?5, attempts = attempts + 1
-		WHERE ` + inSpan + ` AND lease = ?4 RETURNING id`
-	byLease := make(map[int64][]int64)
+// succeed stores successes a span at a time, and sets their verdicts. It leaves a
+// span alone unless all of its jobs still have their lease, and one that is too
+// short to gain anything.
+func (s *session) succeed(outcomes []store.Outcome, verdicts []store.Verdict, now int64) error {
+	const (
+		held    = ` WHERE ` + inSpan + ` AND lease = ?4`
+		count   = `SELECT count(*) FROM tock_jobs NOT INDEXED` + held
+		succeed = `UPDATE OR FAIL tock_jobs NOT INDEXED SET lease = NULL, state = 'done', finished_at = ?5, attempts = attempts + 1` + held
+	)
+	byLease := make(map[int64][]int) // indexes of outcomes
 	for i := range outcomes {
 		if o := &outcomes[i]; isSuccess(o) {
-			byLease[o.Lease] = append(byLease[o.Lease], o.ID)
+			byLease[o.Lease] = append(byLease[o.Lease], i)
 		}
 	}
-	leases = make(map[int64]int64, len(outcomes))
-	for lease, ids := range byLease {
-		slices.Sort(ids)
-		for span := range spans(ids) {
-			var id int64
-			err := s.each(succeed, spanArgs(span, lease, now), []any{&id}, func() bool {
-				leases[id] = lease
-				return true
-			})
-			if err != nil {
-				return nil, err
+	for lease, indexes := range byLease {
+		slices.SortFunc(indexes, func(i, j int) int { return cmp.Compare(outcomes[i].ID, outcomes[j].ID) })
+		indexes = slices.CompactFunc(indexes, func(i, j int) bool { return outcomes[i].ID == outcomes[j].ID })
+		ids := make([]int64, len(indexes))
+		for n, i := range indexes {
+			ids[n] = outcomes[i].ID
+		}
+		for first, span := range spans(ids) {
+			if len(span) < shortSpan {
+				continue
+			}
+			var n int
+			if err := s.get(count, spanArgs(span, lease), &n); err != nil {
+				return err
+			}
+			if n < len(span) {
+				continue
+			}
+			if err := s.exec(succeed, spanArgs(span, lease, now)...); err != nil {
+				return err
+			}
+			for _, i := range indexes[first:][:n] {
+				verdicts[i] = store.Stored
 			}
 		}
 	}
-	return leases, nil
+	return nil
 }
 
 func (s *session) finish(o *store.Outcome, now int64) (store.Verdict, error) {
@@ -115,9 +128,9 @@ func (s *session) recordRun(o *store.Outcome, now int64) error {
 }
 
 func (b *backend) Prune(ctx context.Context, state string, age time.Duration, limit int) (n int, err error) {
-	const expired = `SELECT id, ` + payloadSizeOf + ` + coalesce(length(error), 0) FROM tock_jobs j INDEXED BY tock_jobs_finished
+	const expired = `SELECT id, ` + sizeOf + ` FROM tock_jobs j INDEXED BY tock_jobs_finished
 		WHERE state = +? AND finished_at <= +? LIMIT ?+0`
-	err = b.writer.write(ctx, worker, func(s *session) error {
+	err = b.writer.writeUnsynced(ctx, worker, func(s *session) error {
 		ids, err := s.transactionOf(expired, state, now().Add(-age).UnixMicro(), limit)
 		for i := 0; err == nil && i < len(ids); i++ {
 			err = s.exec(deleteJob, ids[i])

@@ -8,7 +8,7 @@ import (
 )
 
 func (b *backend) Renew(ctx context.Context, leases []int64, lease time.Duration) (held []int64, err error) {
-	err = b.writer.write(ctx, heartbeat, func(s *session) error {
+	err = b.writer.writeUnsynced(ctx, heartbeat, func(s *session) error {
 		expires := now().Add(lease).UnixMicro()
 		for _, id := range leases {
 			n, err := s.change(`UPDATE tock_leases SET expires_at = ? WHERE id = ?`, expires, id)
@@ -40,7 +40,7 @@ func (b *backend) Expire(ctx context.Context, limit int) (orphans []store.Orphan
 		orphaned = `SELECT id, lease, kind, crashes, worker, failures, repeat` + running + ` AND ` + expiry + ` IS NULL LIMIT ?+0`
 		soonest  = `SELECT min(` + expiry + `)` + running
 	)
-	err = b.writer.write(ctx, worker, func(s *session) error {
+	err = b.writer.writeUnsynced(ctx, worker, func(s *session) error {
 		now, expires := now(), time.Time{}
 		err := s.exec(`DELETE FROM tock_leases WHERE expires_at <= ? OR expires_at > ?`,
 			now.UnixMicro(), now.Add(2*store.MaxLease).UnixMicro())

@@ -18,6 +18,9 @@ const (
 	payloadSizeOf = `coalesce(length(j.payload), iif(j.payload_id IS NULL, 0, (SELECT length(data) FROM tock_payloads WHERE id = j.payload_id)), 0)`
 )
 
+// sizeOf is the bytes of job j that may be large, all of which a claim reads.
+const sizeOf = payloadSizeOf + ` + coalesce(length(j.error), 0) + coalesce(length(j.meta), 0) + coalesce(length(j.failures), 0)`
+
 // stagedFor is how long a staged payload waits for its job. After that its call
 // has most likely failed or died, and workers delete it.
 const stagedFor = time.Hour

@@ -2,8 +2,9 @@
 // cgo. Several processes on one machine may share the file; it must not be on a
 // network file system.
 //
-// The file is in WAL mode. Every commit is synced but those that start jobs,
-// which after a power cut would have to start again anyway. SQLite cannot tell
+// The file is in WAL mode. What a caller changes and what a handler returns are
+// synced to the disk. Claims, heartbeats and the rest of a worker's own records
+// are not, since after a power cut it would make them again. SQLite cannot tell
 // one connection of another's commit, so a running queue looks for one every
 // 25 ms, which reads no table.
 //

@@ -11,22 +11,25 @@ type priority int
 
 const (
 	heartbeat priority = iota // renews leases; always first
-	worker                    // claims jobs, stores results or fires repeats
+	claiming                  // starts jobs
+	worker                    // stores results, fires repeats, rescues or prunes
 	caller                    // everything else
 	priorities
 )
 
-// workerStreak is how many workers' transactions may overtake a caller's. With
-// no bound, a worker that drains a backlog could shut out Enqueue.
-const workerStreak = 3
+// claimStreak is how many claims may go ahead of the others that wait. With no
+// bound, pools that claim without pause could shut out Enqueue.
+const claimStreak = 4
 
-// turns is a lock that serves waiters by priority, and in order within one. So
-// however many callers wait, a worker waits for at most one of them.
+// turns is a lock that serves heartbeats, then claims, and then workers and
+// callers alternately, each class in order. So however many callers wait, a claim
+// waits for one of them, and a worker's other duties for one each.
 type turns struct {
-	mu        sync.Mutex
-	held      bool
-	waiting   [priorities][]chan struct{}
-	overtaken int // workers that have gone ahead of the first caller
+	mu      sync.Mutex
+	held    bool
+	waiting [priorities][]chan struct{}
+	streak  int      // claims that have gone ahead of the others
+	last    priority // of workers and callers, who had the latest turn
 }
 
 // acquire waits for a turn, which the caller must release unless there is an error.
@@ -64,17 +67,20 @@ func (t *turns) release() {
 
 // passOn gives the turn to the next waiter, if any. The caller holds mu.
 func (t *turns) passOn() {
+	waits := func(p priority) bool { return len(t.waiting[p]) > 0 }
 	var next priority
-	switch workers, callers := len(t.waiting[worker]) > 0, len(t.waiting[caller]) > 0; {
-	case len(t.waiting[heartbeat]) > 0:
+	switch others := waits(worker) || waits(caller); {
+	case waits(heartbeat):
 		next = heartbeat
-	case workers && !callers:
-		next = worker
-	case workers && t.overtaken < workerStreak:
-		next = worker
-		t.overtaken++
-	case callers:
-		next, t.overtaken = caller, 0
+	case waits(claiming) && !others:
+		next = claiming
+	case waits(claiming) && t.streak < claimStreak:
+		next = claiming
+		t.streak++
+	case waits(worker) && (!waits(caller) || t.last != worker):
+		next, t.last, t.streak = worker, worker, 0
+	case waits(caller):
+		next, t.last, t.streak = caller, caller, 0
 	default:
 		t.held = false
 		return

@@ -9,21 +9,22 @@ import (
 )
 
 // served queues a waiter for each letter, behind a holder, and returns the order
-// of their turns. Waiters in upper case give up first.
+// of their turns. The letters are for a heartbeat, a claim that starts jobs, a
+// worker and a caller. Waiters in upper case give up first.
 func served(t *testing.T, arrivals string) string {
 	var (
 		lock  turns
 		order strings.Builder
 	)
 	must(t, lock.acquire(t.Context(), caller))
-	hasty, giveUp := context.WithCancel(t.Context())
+	impatient, giveUp := context.WithCancel(t.Context())
 	for _, letter := range strings.Split(arrivals, "") {
 		go func() {
 			ctx, lower := t.Context(), strings.ToLower(letter)
 			if letter != lower {
-				ctx = hasty
+				ctx = impatient
 			}
-			err := lock.acquire(ctx, priority(strings.Index("hwc", lower)))
+			err := lock.acquire(ctx, priority(strings.Index("hswc", lower)))
 			if errors.Is(err, context.Canceled) {
 				return
 			}
@@ -40,13 +41,14 @@ func served(t *testing.T, arrivals string) string {
 	return order.String()
 }
 
-func TestTurnsGoToHeartbeatsThenWorkersButStarveNobody(t *testing.T) {
+func TestTurnsGoToHeartbeatsThenClaimsButStarveNobody(t *testing.T) {
 	for arrivals, want := range map[string]string{
-		"cccccwh":    "hwccccc",
-		"ccwwwwwwwh": "hwwwcwwwcw",
-		"wwwwwhh":    "hhwwwww",
-		"CcWwHh":     "hwc",
-		"HWC":        "",
+		"cccccwsh":    "hswccccc",
+		"ccwwwwh":     "hwcwcww",
+		"cwsssssssss": "sssswsssscs",
+		"wwwwwhh":     "hhwwwww",
+		"CcWwHh":      "hwc",
+		"HWC":         "",
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			if got := served(t, arrivals); got != want {

@@ -29,6 +29,7 @@ const (
 // begins without a gap.
 var longestBusy = [priorities]time.Duration{
 	heartbeat: time.Second,
+	claiming:  100 * time.Millisecond,
 	worker:    100 * time.Millisecond,
 	caller:    25 * time.Millisecond,
 }
@@ -67,6 +68,10 @@ func (w *writer) write(ctx context.Context, p priority, f func(*session) error) 
 // writeUnsynced is like write, but returns once the operating system has the
 // commit. That outlasts the process. A power cut undoes it, whole, unless a later
 // commit has been synced.
+//
+// It is for what workers would do again. A power cut ends every worker of the
+// file, so leases mean nothing after it; a job whose claim it undoes is where it
+// would be put back to, and a repeat whose firing it undoes is due again.
 func (w *writer) writeUnsynced(ctx context.Context, p priority, f func(*session) error) error {
 	return w.transact(ctx, p, true, f)
 }

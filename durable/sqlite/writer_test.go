@@ -59,7 +59,7 @@ func TestHeartbeatsAndClaimsGoAheadOfCallers(t *testing.T) {
 		}
 		f.awaitWaiters(caller, 20)
 		calls.Go(func() { f.claim(wantOf(1, "k")) })
-		f.awaitWaiters(worker, 1)
+		f.awaitWaiters(claiming, 1)
 		calls.Go(func() {
 			_, err := f.Renew(ctx, []int64{lease}, time.Hour)
 			must(t, err)
@@ -89,7 +89,7 @@ func TestWorkerNeedsNoneOfTheCallersReaders(t *testing.T) {
 	}))
 }
 
-func TestEveryCommitIsSyncedButAClaims(t *testing.T) {
+func TestJobsAndResultsAreSyncedButClaimsAreNot(t *testing.T) {
 	t.Parallel()
 	const normal, full = 1, 2
 	f := newFile(t)

@@ -7,7 +7,8 @@ type Want struct {
 	Kinds []string // sorted, and never changed in place
 	Limit int      // the most jobs to take; at least 1
 	// Bytes bounds the claim's payloads: a job is taken only if the payloads of
-	// those taken before it add up to less. So the first is always taken.
+	// those taken before it add up to less. So the first is always taken. A backend
+	// may count a job's meta, error and failures with its payload.
 	Bytes  int
 	Lease  time.Duration
 	Worker string // becomes the Worker of each job
