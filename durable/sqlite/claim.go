@@ -112,8 +112,12 @@ func (c *claim) start() (err error) {
 			return err
 		}
 	}
-	c.result.Jobs, err = collect(c.session, recordFields, wholeRecords, list(ids))
-	return err
+	var job store.Record
+	c.result.Jobs = make([]store.Record, 0, len(ids))
+	return c.each(wholeRecords, []any{list(ids)}, recordFields(&job), func() bool {
+		c.result.Jobs = append(c.result.Jobs, job)
+		return true
+	})
 }
 
 // within returns the picks that a Want's bounds on bytes and suspects allow.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/tocklib/tock/durable/internal/batch"
@@ -14,8 +16,17 @@ import (
 // index of keys.
 const currentJob = `kind = +?1 AND key = +?2 AND superseded = 0 AND key <> '' AND finished_at IS NULL`
 
-const insertJob = `INSERT OR FAIL INTO tock_jobs (kind, key, payload, payload_id, due_at, max_attempts, created_at, tenant, meta, repeat)
-	VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
+const (
+	jobValues = `(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`
+	insertJob = `INSERT OR FAIL INTO tock_jobs (kind, key, payload, payload_id, due_at, max_attempts, created_at, tenant, meta, repeat)
+		VALUES ` + jobValues
+)
+
+// groupSize is how many jobs without keys insertGroup stores. Much of the cost of
+// a statement is in opening the indexes.
+const groupSize = 16
+
+var insertGroup = insertJob + strings.Repeat(`, `+jobValues, groupSize-1)
 
 // sameRepeat tells whether a job replaces one from an earlier instant of its repeat.
 const sameRepeat = `repeat <> '' AND repeat = excluded.repeat`
@@ -72,20 +83,58 @@ func (b *backend) enqueueAlone(ctx context.Context, jobs []store.Job) (ids []int
 // enqueue stores jobs. staged has the IDs of the payloads that are already
 // written, by the index of their job.
 func (s *session) enqueue(ctx context.Context, jobs []store.Job, staged map[int]int64) ([]int64, error) {
-	ids, now := make([]int64, len(jobs)), now()
+	all := make([]newJob, len(jobs))
 	for i, job := range jobs {
-		err := ctx.Err()
-		if err == nil && job.Once {
-			ids[i], err = s.newest(job.Kind, job.Key)
-		}
-		if err == nil && ids[i] == 0 {
-			ids[i], err = s.put(job, staged[i], "", now)
-		}
-		if err != nil {
+		all[i] = newJob{Job: job, stagedID: staged[i]}
+	}
+	return s.putAll(ctx, all)
+}
+
+// A newJob is a job that is about to be stored.
+type newJob struct {
+	store.Job
+	stagedID int64  // of its payload, if that is already written
+	repeat   string // that enqueues it, if any
+}
+
+// putAll stores jobs as if one after another, and returns their IDs.
+func (s *session) putAll(ctx context.Context, jobs []newJob) ([]int64, error) {
+	ids, now := make([]int64, 0, len(jobs)), now()
+	for group := range slices.Chunk(jobs, groupSize) {
+		if err := ctx.Err(); err != nil {
 			return nil, err
+		}
+		if len(group) == groupSize && !slices.ContainsFunc(group, func(job newJob) bool { return job.Key != "" }) {
+			last, err := s.putGroup(group, now)
+			if err != nil {
+				return nil, err
+			}
+			for id := last - groupSize + 1; id <= last; id++ {
+				ids = append(ids, id)
+			}
+			continue
+		}
+		for _, job := range group {
+			id, err := s.put(job, now)
+			if err != nil {
+				return nil, err
+			}
+			ids = append(ids, id)
 		}
 	}
 	return ids, nil
+}
+
+// putGroup stores groupSize jobs without keys. Their IDs are consecutive, and it
+// returns the last.
+func (s *session) putGroup(jobs []newJob, now time.Time) (last int64, err error) {
+	var values []any
+	for _, job := range jobs {
+		if values, err = s.appendValues(values, job, now); err != nil {
+			return 0, err
+		}
+	}
+	return s.insert(insertGroup, values...)
 }
 
 // newest returns the highest ID of a kind and key, or 0 if there is none.
@@ -99,30 +148,41 @@ func (s *session) newest(kind, key string) (id int64, err error) {
 }
 
 // put stores one job, in place of the waiting job of its key if there is one.
-func (s *session) put(job store.Job, stagedID int64, repeat string, now time.Time) (id int64, err error) {
+func (s *session) put(job newJob, now time.Time) (id int64, err error) {
 	const supersede = `UPDATE tock_jobs INDEXED BY tock_jobs_key SET superseded = 1 WHERE ` + currentJob + ` AND lease IS NOT NULL`
-	var payloadID sql.NullInt64
-	if len(job.Payload) > inlinePayload {
-		if payloadID.Int64, err = s.keepPayload(job.Payload, stagedID); err != nil {
-			return 0, err
+	if job.Once {
+		if id, err = s.newest(job.Kind, job.Key); err != nil || id != 0 {
+			return id, err
 		}
-		job.Payload, payloadID.Valid = nil, true
 	}
-	if job.Due.IsZero() {
-		job.Due = now
-	}
-	args := []any{
-		job.Kind, job.Key, job.Payload, payloadID, job.Due.UnixMicro(), job.MaxAttempts, now.UnixMicro(),
-		job.Tenant, job.Meta, repeat,
+	values, err := s.appendValues(nil, job, now)
+	if err != nil {
+		return 0, err
 	}
 	if job.Key == "" {
-		return s.insert(insertJob, args...)
+		return s.insert(insertJob, values...)
 	}
 	if err := s.exec(supersede, job.Kind, job.Key); err != nil {
 		return 0, err
 	}
-	err = s.get(upsertJob, args, &id)
+	err = s.get(upsertJob, values, &id)
 	return id, err
+}
+
+// appendValues appends a job's arguments for jobValues. It stores a large payload.
+func (s *session) appendValues(values []any, job newJob, now time.Time) (_ []any, err error) {
+	var payloadID any // NULL unless set
+	if len(job.Payload) > inlinePayload {
+		if payloadID, err = s.keepPayload(job.Payload, job.stagedID); err != nil {
+			return nil, err
+		}
+		job.Payload = nil
+	}
+	if job.Due.IsZero() {
+		job.Due = now
+	}
+	return append(values, job.Kind, job.Key, job.Payload, payloadID, job.Due.UnixMicro(), int64(job.MaxAttempts), now.UnixMicro(),
+		job.Tenant, job.Meta, job.repeat), nil
 }
 
 func (b *backend) Cancel(ctx context.Context, kind, key string) (canceled bool, err error) {

@@ -117,7 +117,7 @@ func (s *session) finish(o *store.Outcome, now int64) (store.Verdict, error) {
 
 // recordRun stores an outcome as the last of its repeat.
 func (s *session) recordRun(o *store.Outcome, now int64) error {
-	const record = `UPDATE tock_repeats INDEXED BY ` + repeatsByName + ` SET
+	const record = `UPDATE OR FAIL tock_repeats INDEXED BY ` + repeatsByName + ` SET
 		last_id = ?2, last_finished_at = ?3, last_error = iif(?4, NULL, ?5), failures = iif(?4, 0, failures + 1)
 		WHERE name = +?1`
 	err := s.exec(record, o.Repeat, o.ID, now, o.State == store.Done, o.Error[:min(len(o.Error), store.BriefError)])

@@ -30,6 +30,7 @@ func exercise(f file, round int) {
 	ids := f.add(
 		store.Job{Kind: name, Payload: make([]byte, 2*inlinePayload)}, store.Job{Kind: name, Tenant: name},
 		store.Job{Kind: name, Key: name, Once: true}, store.Job{Kind: name, Key: "canceled"})
+	f.add(slices.Repeat([]store.Job{{Kind: "unclaimed"}}, groupSize)...)
 	_, err = f.Cancel(ctx, name, "canceled")
 	must(t, err)
 
@@ -96,7 +97,7 @@ func everyQuery(t *testing.T) []string {
 
 // plan returns how a query would open its tables and indexes, those of its triggers too.
 func plan(t *testing.T, db *sql.DB, query string) string {
-	args := slices.Repeat([]any{"x"}, 10)
+	args := slices.Repeat([]any{"x"}, 10*groupSize)
 	if strings.Contains(query, ":after") {
 		args = search{}.args()
 	}

@@ -75,13 +75,14 @@ func (b *backend) Fire(ctx context.Context, firings []store.Firing) ([]store.Ver
 // fire applies a transaction's worth of firings, at least one, and returns their
 // verdicts.
 func (s *session) fire(firings []store.Firing) ([]store.Verdict, error) {
-	const advance = `UPDATE tock_repeats INDEXED BY ` + repeatsByName + ` SET next_at = ?, problem = ?
+	const advance = `UPDATE OR FAIL tock_repeats INDEXED BY ` + repeatsByName + ` SET next_at = ?, problem = ?
 		WHERE name = +? AND spec = ? AND +next_at = ?`
 	jobs, err := s.jobsOf(firings[:min(len(firings), transactionJobs)])
 	if err != nil {
 		return nil, err
 	}
-	verdicts, now := make([]store.Verdict, len(jobs)), now()
+	var fired []newJob
+	verdicts := make([]store.Verdict, len(jobs))
 	for i, job := range jobs {
 		f := &firings[i]
 		n, err := s.change(advance, f.MoveTo.UnixMicro(), f.Problem, f.Name, f.Spec, f.Next.UnixMicro())
@@ -92,13 +93,12 @@ func (s *session) fire(firings []store.Firing) ([]store.Verdict, error) {
 			continue // another worker was first
 		}
 		for _, job.Due = range f.Instants {
-			if _, err := s.put(job, 0, f.Name, now); err != nil {
-				return nil, err
-			}
+			fired = append(fired, newJob{Job: job, repeat: f.Name})
 		}
 		verdicts[i] = store.Stored
 	}
-	return verdicts, nil
+	_, err = s.putAll(s.ctx, fired)
+	return verdicts, err
 }
 
 // jobsOf returns the job of each firing's repeat, or the zero Job if that is gone.
