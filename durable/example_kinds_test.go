@@ -221,6 +221,31 @@ func ExampleWithMiddleware() {
 	// <nil>
 }
 
+// One tenant's backlog does not keep another's job waiting.
+func ExampleJob_tenant() {
+	store, remove := temporaryStore()
+	defer remove()
+	ctx, stop := context.WithCancel(context.Background())
+	defer stop()
+
+	q := durable.New(store, durable.WithWorkers(1))
+	q.Handle("export", func(_ context.Context, job durable.JobInfo) error {
+		fmt.Println(job.Tenant)
+		if job.Tenant == "globex" {
+			stop()
+		}
+		return nil
+	})
+	for _, tenant := range []string{"acme", "acme", "acme", "acme", "globex"} {
+		must(q.Enqueue(ctx, durable.Job{Kind: "export", Tenant: tenant}))
+	}
+	fmt.Println(q.Run(ctx))
+	// Output:
+	// acme
+	// globex
+	// <nil>
+}
+
 // Once makes a webhook that is delivered twice do its work once.
 func ExampleJob_once() {
 	store, remove := temporaryStore()

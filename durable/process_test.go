@@ -209,3 +209,13 @@ func TestFrozenOwnerIsCanceledAndItsResultRefused(t *testing.T) {
 		equal(t, "attempts", q.await(id, durable.Done).Attempt, 1)
 	})
 }
+
+func TestSQLiteUpgradeThatIsKilledLosesNothing(t *testing.T) {
+	t.Parallel()
+	db, held := copyFilledFile(t, "sqlite-v1-filled")
+	stallUpgrade(db)
+	upgrader := (&fleet{database: db}).spawn()
+	awaitStalledUpgrade(db)
+	upgrader.kill()
+	completeUpgrade(db, held)
+}

@@ -2,7 +2,6 @@ package durable
 
 import (
 	"context"
-	"fmt"
 	"reflect"
 	"sync"
 	"sync/atomic"
@@ -89,12 +88,4 @@ func (q *Queue) Cancel(ctx context.Context, kind, key string) (bool, error) {
 	}
 	canceled, err := q.db.Cancel(ctx, kind, key)
 	return canceled && err == nil, wrap("cancel", err)
-}
-
-// wrap says what was being done when err, if any, occurred.
-func wrap(doing string, err error) error {
-	if err == nil {
-		return nil
-	}
-	return fmt.Errorf("durable: %s: %w", doing, err)
 }

@@ -26,9 +26,9 @@ const windDown = 5 * time.Second
 //	abort    ends the jobs that have been aborted        abort.go
 //	rescue   puts back the jobs of dead workers          crash.go
 //	fire     enqueues the jobs of repeats                fire.go
-//	correct  moves repeats back after a wrong clock      fire.go
-//	prune    deletes old jobs                            maintenance.go
-//	watch    hears of what other processes have done     maintenance.go
+//	correct  moves repeats back after a wrong clock      correct.go
+//	prune    deletes old jobs                            prune.go
+//	watch    hears of what other processes have done     watch.go
 type worker struct {
 	*Queue
 	name string
@@ -50,7 +50,7 @@ type worker struct {
 	pools    map[string]*pool // by kind; the shared pool's is empty
 	leases   map[int64]*lease
 	runs     map[int64]*run // those that have not ended, by their jobs' IDs
-	suspects []int          // the crashes of those runs that are suspects; see crash.go
+	suspects []int          // the crashes of those runs that are suspects; see suspect.go
 	running  int            // runs that have not ended
 	held     int            // jobs claimed whose results the store has not answered for
 	results  []result       // not yet sent to the store

@@ -2,7 +2,7 @@ package durable_test
 
 import (
 	"context"
-	"database/sql"
+	"log"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -76,16 +76,29 @@ func TestSQLiteRefusesWhatIsNoDatabaseAndLeavesItAlone(t *testing.T) {
 	equal(t, "files", len(files), 1)
 }
 
+func TestSQLiteRefusesAQueueInMemoryUnlessAFileHasThatName(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, name := range []string{
+		":memory:", " :MEMORY: ", ":memory", ":memory:?_pragma=foreign_keys(1)", "file::memory:?cache=shared",
+		"file:jobs?mode=memory", "file:/jobs?vfs=memdb", "sqlite://:memory:", "sqlite3:///:memory:",
+	} {
+		mentions(t, errorOf(sqlite.Open(t.Context(), name)), "use a file in t.TempDir()")
+	}
+	files, err := os.ReadDir(".")
+	check(t, err)
+	equal(t, "files", len(files), 0)
+
+	if runtime.GOOS != "windows" {
+		database{t, "./:memory:"}.queue().add(durable.Job{Kind: "k"})
+		equal(t, "jobs", len(database{t, ":memory:"}.queue().all()), 1)
+	}
+}
+
 func TestSQLiteFileIsInWALMode(t *testing.T) {
 	t.Parallel()
 	db := sqliteDatabase(t)
 	db.open()
-	pool, err := sql.Open("sqlite", db.address)
-	check(t, err)
-	defer pool.Close()
-	var mode string
-	check(t, pool.QueryRow(`PRAGMA journal_mode`).Scan(&mode))
-	equal(t, "journal mode", mode, "wal")
+	equal(t, "journal mode", askFile(db, `PRAGMA journal_mode`), "wal")
 }
 
 func TestSQLiteWorkersRideOutAnotherWritersLock(t *testing.T) {
@@ -115,7 +128,6 @@ func TestSQLiteWorkersRideOutAnotherWritersLock(t *testing.T) {
 	defer cancel()
 	_, err = q.Enqueue(brief, durable.Job{Kind: "k"})
 	is(t, err, context.DeadlineExceeded)
-	time.Sleep(2 * time.Second)
 	check(t, tx.commit())
 
 	q.awaitIdle()

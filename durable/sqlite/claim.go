@@ -60,7 +60,7 @@ func (c *claimer) Claim(ctx context.Context, want store.Want) (got store.Claim, 
 // none of them reads much more than it takes:
 //
 //  1. Find the earliest due jobs, in the kinds with the earliest heads (earliest.go).
-//  2. Deal each kind's share of those among its tenants (tenants.go).
+//  2. Divide each kind's part of those among its tenants (tenants.go).
 //  3. Start as many as the bounds of the Want allow.
 //  4. Record the tenants' turns, the starts that rates have spent, and the new heads.
 //  5. If that was all that is due, find when there will be more.
@@ -80,7 +80,7 @@ func newClaim(s *session, want store.Want) *claim {
 }
 
 func (c *claim) run() (store.Claim, error) {
-	for _, step := range []func() error{c.findEarliest, c.dealToTenants, c.start, c.recordTurns, c.spend, c.moveHeads, c.findNext} {
+	for _, step := range []func() error{c.findEarliest, c.shareAmongTenants, c.start, c.recordTurns, c.spend, c.moveHeads, c.findNext} {
 		if err := step(); err != nil {
 			return store.Claim{}, err
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
 	"github.com/tocklib/tock/durable/internal/store"
 )
@@ -125,35 +124,4 @@ func (s *session) recordRun(o *store.Outcome, now int64) error {
 		err = s.exec(handOver, o.ID)
 	}
 	return err
-}
-
-func (b *backend) Prune(ctx context.Context, state string, age time.Duration, limit int) (n int, err error) {
-	const expired = `SELECT id, ` + sizeOf + ` FROM tock_jobs j INDEXED BY tock_jobs_finished
-		WHERE state = +? AND finished_at <= +? LIMIT ?+0`
-	err = b.writer.writeUnsynced(ctx, worker, func(s *session) error {
-		ids, err := s.transactionOf(expired, state, now().Add(-age).UnixMicro(), limit)
-		for i := 0; err == nil && i < len(ids); i++ {
-			err = s.exec(deleteJob, ids[i])
-		}
-		n = len(ids)
-		return err
-	})
-	if err == nil && n == 0 && state == store.Done {
-		err = b.pruneStaged(ctx)
-	}
-	return n, err
-}
-
-// transactionOf reads IDs and sizes in bytes from a query, and returns as many
-// of the IDs as one transaction should deal with.
-func (s *session) transactionOf(query string, args ...any) (ids []int64, err error) {
-	var (
-		id          int64
-		size, total int
-	)
-	err = s.each(query, args, []any{&id, &size}, func() bool {
-		ids, total = append(ids, id), total+size
-		return len(ids) < transactionJobs && total < transactionBytes
-	})
-	return ids, err
 }

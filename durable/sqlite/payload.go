@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/tocklib/tock/durable/internal/store"
@@ -78,23 +77,4 @@ func (b *backend) stageChunk(ctx context.Context, jobs []store.Job, indexes []in
 		}
 		return nil
 	})
-}
-
-// pruneStaged deletes the staged payloads that no job will own.
-func (b *backend) pruneStaged(ctx context.Context) (err error) {
-	const abandoned = `SELECT payload_id, (SELECT length(data) FROM tock_payloads WHERE id = payload_id)
-		FROM tock_staged WHERE staged_at <= ?`
-	for more := true; more && err == nil; {
-		err = b.writer.write(ctx, worker, func(s *session) error {
-			ids, err := s.transactionOf(abandoned, now().Add(-stagedFor).UnixMicro())
-			for i := 0; err == nil && i < len(ids); i++ {
-				err = errors.Join(
-					s.exec(`DELETE FROM tock_payloads WHERE id = ?`, ids[i]),
-					s.exec(`DELETE FROM tock_staged WHERE payload_id = ?`, ids[i]))
-			}
-			more = len(ids) > 0
-			return err
-		})
-	}
-	return err
 }

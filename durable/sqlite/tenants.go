@@ -25,9 +25,9 @@ func forTenant(tenant, named, empty string) string {
 	return named
 }
 
-// dealToTenants replaces the picks of each kind that has tenants with as many
+// shareAmongTenants replaces the picks of each kind that has tenants with as many
 // of its jobs, taken from its tenants in turn.
-func (c *claim) dealToTenants() error {
+func (c *claim) shareAmongTenants() error {
 	slots := make(map[*dueKind][]int)
 	for i, pick := range c.picks {
 		if pick.kind.tenanted {
@@ -35,31 +35,31 @@ func (c *claim) dealToTenants() error {
 		}
 	}
 	for k, slots := range slots {
-		if err := c.enrol(k, c.picks[slots[0]].tenant); err != nil {
+		if err := c.markReady(k, c.picks[slots[0]].tenant); err != nil {
 			return err
 		}
-		dealt, err := c.deal(k, len(slots))
+		chosen, err := c.takeInTurns(k, len(slots))
 		if err != nil {
 			return err
 		}
-		// The deal falls short only if it missed some ready tenants.
-		for i := 0; len(dealt) < len(slots); i++ {
+		// Those are too few only if some ready tenants were not reached.
+		for i := 0; len(chosen) < len(slots); i++ {
 			pick := c.picks[slots[i]]
-			if !slices.ContainsFunc(dealt, func(job candidate) bool { return job.id == pick.id }) {
-				dealt = append(dealt, pick)
+			if !slices.ContainsFunc(chosen, func(job candidate) bool { return job.id == pick.id }) {
+				chosen = append(chosen, pick)
 			}
 		}
 		for i, slot := range slots {
-			c.picks[slot] = dealt[i]
+			c.picks[slot] = chosen[i]
 		}
 	}
 	return nil
 }
 
-// enrol makes two tenants ready if they have due jobs. Triggers leave out the
+// markReady makes two tenants ready if they have due jobs. Triggers leave out the
 // empty one, so that plain jobs cost nothing. The one with the earliest job is
 // ready already, unless it was last served by a clock that was ahead.
-func (c *claim) enrol(k *dueKind, earliest string) error {
+func (c *claim) markReady(k *dueKind, earliest string) error {
 	const (
 		insert = `INSERT INTO tock_tenants SELECT ?1, ?2, ?3 WHERE EXISTS (SELECT 1`
 		update = ` AND j.due_at <= +?3) ON CONFLICT DO UPDATE SET ready_at = ?3 WHERE ready_at > ?3`
@@ -71,76 +71,76 @@ func (c *claim) enrol(k *dueKind, earliest string) error {
 	return err
 }
 
-// A hand is the jobs that have been dealt to one tenant.
-type hand struct {
+// A share is the jobs that have been chosen from one tenant.
+type share struct {
 	tenant string
 	jobs   []candidate
 }
 
-// deal returns up to n of a kind's jobs: the first of each ready tenant, then the
+// takeInTurns returns up to n of a kind's jobs: the first of each ready tenant, then the
 // second of each, and so on.
-func (c *claim) deal(k *dueKind, n int) ([]candidate, error) {
-	hands, err := c.readyTenants(k, n)
+func (c *claim) takeInTurns(k *dueKind, n int) ([]candidate, error) {
+	shares, err := c.readyTenants(k, n)
 	if err != nil {
 		return nil, err
 	}
 	// Each round splits what is left evenly among the tenants that may have more.
-	for open, left := slices.Clone(hands), n-len(hands); left > 0 && len(open) > 0; {
-		share := (left + len(open) - 1) / len(open)
+	for open, left := slices.Clone(shares), n-len(shares); left > 0 && len(open) > 0; {
+		each := (left + len(open) - 1) / len(open)
 		unexhausted := open[:0]
-		for _, h := range open {
-			got, err := c.draw(k, h, share)
+		for _, s := range open {
+			got, err := c.extend(k, s, each)
 			if err != nil {
 				return nil, err
 			}
-			if left -= got; got == share {
-				unexhausted = append(unexhausted, h)
+			if left -= got; got == each {
+				unexhausted = append(unexhausted, s)
 			}
 		}
 		open = unexhausted
 	}
-	var dealt []candidate
-	for round := 0; len(hands) > 0; round++ {
-		for _, h := range hands {
-			dealt = append(dealt, h.jobs[round])
+	var chosen []candidate
+	for round := 0; len(shares) > 0; round++ {
+		for _, s := range shares {
+			chosen = append(chosen, s.jobs[round])
 		}
-		hands = slices.DeleteFunc(hands, func(h *hand) bool { return len(h.jobs) == round+1 })
+		shares = slices.DeleteFunc(shares, func(s *share) bool { return len(s.jobs) == round+1 })
 	}
-	return dealt[:min(n, len(dealt))], nil
+	return chosen[:min(n, len(chosen))], nil
 }
 
-// readyTenants deals one job to each of the first n tenants that have one.
-func (c *claim) readyTenants(k *dueKind, n int) (hands []*hand, err error) {
+// readyTenants returns a share of one job for each of the first n tenants that have one.
+func (c *claim) readyTenants(k *dueKind, n int) (shares []*share, err error) {
 	const ready = `SELECT tenant FROM tock_tenants INDEXED BY tock_tenants_ready WHERE kind = +? AND ready_at <= +? ORDER BY ready_at`
 	var (
-		tenant  string
-		drawErr error
+		tenant    string
+		extendErr error
 	)
 	err = c.each(ready, []any{k.name, c.now}, []any{&tenant}, func() bool {
-		h := &hand{tenant: tenant}
-		if _, drawErr = c.draw(k, h, 1); len(h.jobs) > 0 {
-			hands = append(hands, h)
+		s := &share{tenant: tenant}
+		if _, extendErr = c.extend(k, s, 1); len(s.jobs) > 0 {
+			shares = append(shares, s)
 		} else {
 			k.idle = append(k.idle, tenant)
 		}
-		return drawErr == nil && len(hands) < n && len(k.idle) < mostIdle
+		return extendErr == nil && len(shares) < n && len(k.idle) < mostIdle
 	})
-	return hands, cmp.Or(drawErr, err)
+	return shares, cmp.Or(extendErr, err)
 }
 
-// draw adds up to n of a tenant's due jobs to its hand, and returns how many.
-func (c *claim) draw(k *dueKind, h *hand, n int) (int, error) {
+// extend adds up to n of a tenant's due jobs to its share, and returns how many.
+func (c *claim) extend(k *dueKind, s *share, n int) (int, error) {
 	const (
 		head = `SELECT ` + candidateColumns
 		tail = ` AND j.due_at <= +?3 AND j.crashes < ?4 ORDER BY j.due_at, j.id LIMIT ?5+0 OFFSET ?6+0`
 	)
-	job, had := candidate{kind: k}, len(h.jobs)
-	query := forTenant(h.tenant, head+ofNamedTenant+tail, head+ofEmptyTenant+tail)
-	err := c.each(query, []any{k.name, h.tenant, c.now, c.want.BarredAt, n, had}, job.fields(), func() bool {
-		h.jobs = append(h.jobs, job)
+	job, had := candidate{kind: k}, len(s.jobs)
+	query := forTenant(s.tenant, head+ofNamedTenant+tail, head+ofEmptyTenant+tail)
+	err := c.each(query, []any{k.name, s.tenant, c.now, c.want.BarredAt, n, had}, job.fields(), func() bool {
+		s.jobs = append(s.jobs, job)
 		return true
 	})
-	return len(h.jobs) - had, err
+	return len(s.jobs) - had, err
 }
 
 // recordTurns sends the tenants that have had their turns to the back, in the

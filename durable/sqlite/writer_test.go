@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"sync"
@@ -184,6 +185,30 @@ func TestLogShrinksThoughCallersReadWithoutPause(t *testing.T) {
 		f.growWAL()
 	}()
 	eventually(t, "the log is empty", func() bool { return f.walSize() == 0 })
+}
+
+func TestCallWaitsHalfAMinuteForAnotherWriter(t *testing.T) {
+	t.Parallel()
+	f := newFile(t)
+	_, err := connect(t, f.path).Exec(`BEGIN IMMEDIATE`)
+	must(t, err)
+	var locked error
+	f.inTurn(func(s *session) error {
+		locked = s.exec(`BEGIN IMMEDIATE`)
+		return nil
+	})
+	synctest.Test(t, func(t *testing.T) {
+		for held, want := range map[time.Duration]error{29 * time.Second: nil, 31 * time.Second: locked} {
+			start := time.Now()
+			err := whileBusy(t.Context(), func() error {
+				if time.Since(start) < held {
+					return locked
+				}
+				return nil
+			})
+			equal(t, fmt.Sprint("error after a lock of ", held), errors.Unwrap(err), want)
+		}
+	})
 }
 
 func TestCloseDoesNotWaitForAnotherWriter(t *testing.T) {

@@ -2,7 +2,6 @@ package durable
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/tocklib/tock/durable/internal/store"
@@ -33,21 +32,4 @@ func (w *worker) pruneBatch(ctx context.Context, state string, age time.Duration
 	ctx, cancel := w.bounded(ctx)
 	defer cancel()
 	return w.db.Prune(ctx, state, age, batchSize)
-}
-
-// watch passes on the store's wake-ups until ctx ends. It calls quit if the store
-// is closed.
-func (w *worker) watch(ctx context.Context, quit context.CancelCauseFunc) {
-	for failures := 0; ctx.Err() == nil; {
-		err := w.db.Watch(ctx, func(kind string) {
-			failures = 0
-			w.Wake(kind)
-		})
-		if errors.Is(err, store.ErrClosed) {
-			quit(err)
-			return
-		}
-		failures++
-		w.backOff(ctx, "watch for jobs", failures, err)
-	}
 }
