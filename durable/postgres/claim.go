@@ -65,19 +65,19 @@ func (b *backend) NewClaimer() store.Claimer { return &claimer{backend: b} }
 
 func (c *claimer) Claim(ctx context.Context, want store.Want) (claim store.Claim, err error) {
 	c.prepare(want)
-	backlogged := c.backlogged && c.want.Limit >= largeClaim
-	c.backlogged = false
-	rewindAt, err := c.survey(ctx, backlogged)
+	c.backlogged = c.backlogged && c.want.Limit >= largeClaim
+	rewindAt, err := c.survey(ctx, c.backlogged)
 	// Each round that finds only locked jobs moves a cursor past them.
 	for tried := true; err == nil && tried && len(claim.Jobs) == 0; {
 		tried, err = c.round(ctx, &claim)
 	}
 	if err != nil {
-		c.kinds, c.byName = nil, nil // what was read within the transaction may not hold
+		c.kinds, c.byName, c.backlogged = nil, nil, false // what was read within the transaction may not hold
 		return store.Claim{}, err
 	}
-	c.backlogged = len(claim.Jobs) == c.want.Limit && c.want.Limit >= largeClaim
-	claim.More = claim.More || backlogged || len(claim.Jobs) == c.want.Limit
+	full := len(claim.Jobs) == c.want.Limit
+	claim.More = claim.More || c.backlogged || full
+	c.backlogged = full && c.want.Limit >= largeClaim
 	c.forecast(&claim, rewindAt)
 	return claim, nil
 }

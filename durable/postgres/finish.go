@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -8,13 +9,9 @@ import (
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
-// finish returns the positions of the outcomes whose jobs were locked, of those
-// that it refused, and the kinds of which another job may now start.
-const finish = `
-WITH outcome AS (
-	SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::text[], $4::integer[], $5::integer[], $6::bigint[], $7::bytea[], $8::bytea[])
-		WITH ORDINALITY AS o (id, lease, state, attempts, crashes, delay, error, failures, n)
-), stored AS (
+// finishAny stores outcomes of any sort.
+const finishAny = `
+WITH stored AS (
 	UPDATE tock_jobs j SET
 		lease = NULL,
 		state = CASE
@@ -27,48 +24,81 @@ WITH outcome AS (
 		crashes = j.crashes + o.crashes,
 		error = coalesce(o.error, j.error),
 		failures = coalesce(o.failures, j.failures)
-	FROM outcome o, LATERAL (
-		SELECT ctid FROM tock_jobs WHERE id = o.id AND lease = o.lease FOR UPDATE SKIP LOCKED) mine
+	FROM unnest($1::bigint[], $2::bigint[], $4::text[], $5::integer[], $6::integer[], $7::bigint[], $8::bytea[], $9::bytea[])
+			WITH ORDINALITY o (id, lease, state, attempts, crashes, delay, error, failures, n),
+		LATERAL (SELECT ctid FROM tock_jobs WHERE id = o.id AND lease = o.lease FOR UPDATE SKIP LOCKED) mine
 	WHERE j.ctid = mine.ctid
 	RETURNING o.n, j.kind, j.finished_at IS NULL OR superseded AS wakes
-), unstored AS (
+)` + returnVerdicts
+
+// finishSuccesses stores plain successes, which most outcomes are, for a third less
+// than finishAny. It needs no join: the IDs are sorted, so width_bucket finds a
+// job's position among them by a binary search.
+const finishSuccesses = `
+WITH stored AS (
+	UPDATE tock_jobs SET lease = NULL, state = 'done', finished_at = now(), attempts = attempts + 1
+	WHERE ctid = ANY (ARRAY (
+		SELECT ctid FROM tock_jobs WHERE id = ANY ($1::bigint[]) AND lease = ($2::bigint[])[width_bucket(id, $1::bigint[])]
+		FOR UPDATE SKIP LOCKED))
+	RETURNING width_bucket(id, $1::bigint[]) AS n, kind, superseded AS wakes
+)` + returnVerdicts
+
+// returnVerdicts returns the positions of the outcomes whose jobs were locked, of
+// those that were refused, and the kinds of which another job may now start.
+const returnVerdicts = `, unstored AS (
 	SELECT n, EXISTS (SELECT FROM tock_jobs WHERE id = o.id AND lease = o.lease OFFSET 0) AS busy
-	FROM outcome o WHERE (SELECT count(*) FROM stored) < cardinality($1::bigint[]) AND n NOT IN (SELECT n FROM stored)
+	FROM unnest($1::bigint[], $2::bigint[]) WITH ORDINALITY o (id, lease, n)
+	WHERE (SELECT count(*) FROM stored) < cardinality($1::bigint[]) AND n NOT IN (SELECT n FROM stored)
 ), woken AS (
-	SELECT kind, pg_notify($9, kind) FROM (SELECT kind, bool_or(wakes) AS wakes FROM stored GROUP BY kind OFFSET 0) ended
+	SELECT kind, pg_notify($3, kind) FROM (SELECT kind, bool_or(wakes) AS wakes FROM stored GROUP BY kind OFFSET 0) ended
 	WHERE wakes OR EXISTS (SELECT FROM tock_kinds WHERE kind = ended.kind AND max_running > 0 OFFSET 0)
 )
 SELECT ARRAY (SELECT n FROM unstored WHERE busy), ARRAY (SELECT n FROM unstored WHERE NOT busy), ARRAY (SELECT kind FROM woken)`
 
+// A pendingOutcome is an outcome and where its verdict goes.
+type pendingOutcome struct {
+	*store.Outcome
+	verdict *store.Verdict
+}
+
+func (o pendingOutcome) isPlainSuccess() bool {
+	return o.State == store.Done && o.Attempts == 1 && o.Crashes == 0 && o.Error == nil && o.Failures == nil
+}
+
 func (b *backend) Finish(ctx context.Context, outcomes []store.Outcome) ([]store.Verdict, error) {
 	var (
-		busy, refused []int64
-		woken         []string
-		verdicts      = slices.Repeat([]store.Verdict{store.Stored}, len(outcomes))
+		verdicts          = slices.Repeat([]store.Verdict{store.Stored}, len(outcomes))
+		successes, others = make([]pendingOutcome, 0, len(outcomes)), []pendingOutcome(nil)
+		statements        []statement
+		woken             []string
 	)
-	storeOutcomes := query(finish,
-		column(outcomes, func(o store.Outcome) int64 { return o.ID }),
-		column(outcomes, func(o store.Outcome) int64 { return o.Lease }),
-		column(outcomes, func(o store.Outcome) string { return o.State }),
-		column(outcomes, func(o store.Outcome) int32 { return int32(o.Attempts) }),
-		column(outcomes, func(o store.Outcome) int32 { return int32(o.Crashes) }),
-		column(outcomes, func(o store.Outcome) int64 { return o.Delay.Microseconds() }),
-		column(outcomes, func(o store.Outcome) []byte { return o.Error }),
-		column(outcomes, func(o store.Outcome) []byte { return o.Failures }),
-		b.channel,
-	).into(&busy, &refused, &woken).each(func() {
-		for _, n := range busy {
-			verdicts[n-1] = store.Busy
+	for i := range outcomes {
+		if o := (pendingOutcome{&outcomes[i], &verdicts[i]}); o.isPlainSuccess() {
+			successes = append(successes, o)
+		} else {
+			others = append(others, o)
 		}
-		for _, n := range refused {
-			verdicts[n-1] = store.Refused
-		}
-	})
+	}
+	if len(successes) > 0 {
+		// Of two runs of one job, the search finds the later, which alone can still own it.
+		slices.SortFunc(successes, func(a, b pendingOutcome) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.Lease, b.Lease)) })
+		statements = append(statements, b.storeOutcomes(finishSuccesses, successes, &woken))
+	}
+	if len(others) > 0 {
+		statements = append(statements, b.storeOutcomes(finishAny, others, &woken,
+			column(others, func(o pendingOutcome) string { return o.State }),
+			column(others, func(o pendingOutcome) int32 { return int32(o.Attempts) }),
+			column(others, func(o pendingOutcome) int32 { return int32(o.Crashes) }),
+			column(others, func(o pendingOutcome) int64 { return o.Delay.Microseconds() }),
+			column(others, func(o pendingOutcome) []byte { return o.Error }),
+			column(others, func(o pendingOutcome) []byte { return o.Failures }),
+		))
+	}
 	err := b.workers.transact(ctx, func(tx *transaction) error {
 		if !slices.ContainsFunc(outcomes, func(o store.Outcome) bool { return o.Repeat != "" }) {
-			return tx.commit(ctx, storeOutcomes)
+			return tx.commit(ctx, statements...)
 		}
-		if err := tx.send(ctx, storeOutcomes); err != nil {
+		if err := tx.send(ctx, statements...); err != nil {
 			return err
 		}
 		return tx.commit(ctx, finishRepeats(outcomes, verdicts)...)
@@ -78,6 +108,29 @@ func (b *backend) Finish(ctx context.Context, outcomes []store.Outcome) ([]store
 	}
 	b.changes.note(woken...)
 	return verdicts, nil
+}
+
+// storeOutcomes returns a statement that ends in returnVerdicts. It sets the verdicts
+// of the outcomes that were not stored, and adds to the woken kinds.
+func (b *backend) storeOutcomes(sql string, outcomes []pendingOutcome, woken *[]string, more ...any) statement {
+	var (
+		busy, refused []int64
+		kinds         []string
+	)
+	args := []any{
+		column(outcomes, func(o pendingOutcome) int64 { return o.ID }),
+		column(outcomes, func(o pendingOutcome) int64 { return o.Lease }),
+		b.channel,
+	}
+	return query(sql, append(args, more...)...).into(&busy, &refused, &kinds).each(func() {
+		for _, n := range busy {
+			*outcomes[n-1].verdict = store.Busy
+		}
+		for _, n := range refused {
+			*outcomes[n-1].verdict = store.Refused
+		}
+		*woken = append(*woken, kinds...)
+	})
 }
 
 // A repeatOutcome sums up the outcomes of one repeat's jobs within a batch.

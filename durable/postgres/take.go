@@ -11,7 +11,7 @@ import (
 // lockFrom locks the first due jobs of the source s, up to its quota.
 func lockFrom(condition string) string {
 	return `SELECT * FROM (
-		SELECT ctid, coalesce(octet_length(payload), 0) AS size, crashes >= $2 AS suspect FROM tock_jobs job
+		SELECT ctid, due_at, id, coalesce(octet_length(payload), 0) AS size, crashes >= $2 AS suspect FROM tock_jobs job
 		WHERE ` + condition + ` AND kind = s.kind AND (due_at, id) >= (s.due_at, s.id) AND due_at <= greatest(now(), $3) AND ` + claimable + `
 		ORDER BY due_at, id LIMIT s.quota FOR UPDATE SKIP LOCKED) locked`
 }
@@ -19,15 +19,16 @@ func lockFrom(condition string) string {
 // takeFrom starts the jobs that lock selects for each source. It leaves out the
 // kinds that are paused, or limited and not among the locked ones, $13.
 //
-// The jobs are put in the order of the plan, and those beyond the bound on bytes,
-// $4, or after the first suspect are left. For that, $12 has the places in the
-// plan of the first source's jobs, then those of the second's, and so on.
+// Mostly it starts them all. If they are over the bound on bytes, $4, or have more
+// than one suspect, it goes through them in the order of the plan and leaves some.
+// For that, $12 has the places in the plan of the first source's jobs, then those of
+// the second's, and so on.
 func takeFrom(lock string) string {
 	return `
 WITH picked AS MATERIALIZED (
-	SELECT job.ctid, size, suspect, ($12::integer[])[s.start + job.n] AS place
+	SELECT job.*, s.start
 	FROM unnest($7::text[], $8::text[], $9::timestamptz[], $10::bigint[], $11::integer[], $14::integer[]) s (kind, tenant, due_at, id, quota, start),
-		LATERAL (SELECT *, row_number() OVER ()::integer AS n FROM (` + lock + `) job) job
+		LATERAL (` + lock + `) job
 	WHERE NOT EXISTS (
 		SELECT FROM tock_kinds WHERE kind = s.kind AND (paused OR (max_running > 0 OR every > 0) AND kind <> ALL ($13::text[])) OFFSET 0)
 ), lease AS (
@@ -35,13 +36,17 @@ WITH picked AS MATERIALIZED (
 	SELECT now() + $5::bigint * interval '1 microsecond', 2 WHERE EXISTS (SELECT FROM picked)
 	RETURNING id
 )
-UPDATE tock_jobs j SET state = 'running', lease = (SELECT id FROM lease), started_at = greatest(now(), $3), worker = $6, aborted = false
-FROM (
-	SELECT ctid, place, sum(size) OVER plan - size < $4::bigint AND (NOT suspect OR count(*) FILTER (WHERE suspect) OVER plan = 1) AS fits
-	FROM picked WINDOW plan AS (ORDER BY place ROWS UNBOUNDED PRECEDING)) chosen
-WHERE fits AND j.ctid = chosen.ctid
-RETURNING place, (SELECT count(*) FROM picked), lease,
-	key, payload, due_at, max_attempts, id, attempts, crashes, error, created_at, tenant, meta, failures, repeat`
+UPDATE tock_jobs SET state = 'running', lease = (SELECT id FROM lease), started_at = greatest(now(), $3), worker = $6, aborted = false
+WHERE ctid = ANY (coalesce(
+	(SELECT array_agg(ctid) FROM picked HAVING sum(size) < $4::bigint AND count(*) FILTER (WHERE suspect) <= 1),
+	ARRAY (
+		SELECT ctid FROM (
+			SELECT ctid, sum(size) OVER plan - size < $4::bigint AND (NOT suspect OR count(*) FILTER (WHERE suspect) OVER plan = 1) AS fits
+			FROM (SELECT *, ($12::integer[])[start + row_number() OVER (PARTITION BY start ORDER BY due_at, id)] AS place FROM picked) placed
+			WINDOW plan AS (ORDER BY place ROWS UNBOUNDED PRECEDING)) weighed
+		WHERE fits)))
+RETURNING (SELECT count(*) FROM picked), lease,
+	kind, key, payload, due_at, max_attempts, id, attempts, crashes, error, created_at, tenant, meta, failures, repeat`
 }
 
 var (
@@ -65,7 +70,9 @@ func (c *claimer) take(ctx context.Context, tx *transaction, plan []turn, locked
 	}
 	sources, places := groupBySource(plan)
 	sql, starts, start := takePlain, make([]int32, len(sources)), 0
+	sourceOf := make(map[[2]string]int, len(sources)) // by kind and tenant
 	for i, s := range sources {
+		sourceOf[[2]string{s.kind.name, s.tenant}] = i
 		starts[i], start = int32(start), start+s.quota
 		if s.tenant != "" {
 			sql = takeAny
@@ -73,8 +80,8 @@ func (c *claimer) take(ctx context.Context, tx *transaction, plan []turn, locked
 	}
 
 	var (
-		r                  = store.Record{State: store.Running, Worker: c.want.Worker}
-		place, picked, end int
+		r           = store.Record{State: store.Running, Worker: c.want.Worker}
+		picked, end int
 	)
 	claim.Jobs = make([]store.Record, 0, len(plan))
 	take := query(sql, c.want.BarredAt, c.want.SuspectAt, notBefore, c.want.Bytes, c.want.Lease.Microseconds(), c.want.Worker,
@@ -84,16 +91,17 @@ func (c *claimer) take(ctx context.Context, tx *transaction, plan []turn, locked
 		column(sources, func(s *source) int64 { return s.from.id }),
 		column(sources, func(s *source) int32 { return int32(s.quota) }),
 		places, kindNames(locked), starts,
-	).into(&place, &picked, &claim.Lease, &r.Key, &r.Payload, instant(&r.Due), &r.MaxAttempts, &r.ID, &r.Attempts, &r.Crashes, &r.Error,
+	).into(&picked, &claim.Lease, &r.Kind, &r.Key, &r.Payload, instant(&r.Due), &r.MaxAttempts, &r.ID, &r.Attempts, &r.Crashes, &r.Error,
 		instant(&r.Created), &r.Tenant, &r.Meta, &r.Failures, &r.Repeat,
 	).each(func() {
-		s := plan[place].source
+		i := sourceOf[[2]string{r.Kind, r.Tenant}]
+		s := sources[i]
 		if p := (position{r.Due, r.ID}); p.compare(s.last) > 0 {
 			s.last = p
 		}
+		end = max(end, int(places[int(starts[i])+s.taken])+1)
 		s.taken++
-		end = max(end, place+1)
-		r.Kind, r.PayloadSize = s.kind.name, len(r.Payload)
+		r.PayloadSize = len(r.Payload)
 		claim.Jobs = append(claim.Jobs, r)
 	})
 
@@ -145,6 +153,9 @@ func groupBySource(plan []turn) (sources []*source, places []int32) {
 // jobs it uses up, and of those with tenants, whose jobs it takes out of order.
 // The other lanes of the same kinds are read too, so that a newcomer gets its turn.
 func (c *claimer) readsAfter(sources []*source) (reads []*laneRead) {
+	if c.backlogged && len(sources) == 1 && sources[0].tenant == "" && !sources[0].kind.limited() {
+		return nil // a lone lane with a backlog gets the next claim too, whatever a read would find
+	}
 	depth := c.readDepth()
 	tenanted := make(map[*kindState]bool)
 	for _, s := range sources {
