@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -60,10 +61,10 @@ func URL(t testing.TB) string {
 }
 
 // Private returns a server for this test alone, which may therefore crash it.
-// Without the binaries it skips or fails as [URL] does.
-func Private(t testing.TB) *Server {
+// Settings are those of [Start]. Without the binaries it skips or fails as [URL] does.
+func Private(t testing.TB, settings ...string) *Server {
 	t.Helper()
-	server, err := Start(testSettings...)
+	server, err := Start(slices.Concat(testSettings, settings)...)
 	require(t, err)
 	return closeAfter(t, server)
 }

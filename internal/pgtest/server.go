@@ -62,7 +62,8 @@ func start(settings []string, program string, args ...string) (_ *Server, err er
 // binaries returns the directory of initdb and postgres.
 func binaries() (string, error) {
 	if path, err := exec.LookPath("initdb"); err == nil {
-		return filepath.Dir(path), nil
+		path, err = filepath.EvalSymlinks(path) // only some of the programs may have links
+		return filepath.Dir(path), err
 	}
 	// Debian and Red Hat keep the server's programs off the PATH.
 	for _, pattern := range []string{"/usr/lib/postgresql/*/bin/initdb", "/usr/pgsql-*/bin/initdb"} {
