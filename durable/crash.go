@@ -3,7 +3,6 @@ package durable
 import (
 	"context"
 	"fmt"
-	"log"
 	"math/rand/v2"
 	"time"
 

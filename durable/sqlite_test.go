@@ -2,7 +2,6 @@ package durable_test
 
 import (
 	"context"
-	"log"
 	"os"
 	"path/filepath"
 	"runtime"

@@ -159,7 +159,7 @@ func TestServeShowsNoPasswordWhenItsServerIsGone(t *testing.T) {
 
 func TestServeNamesWhatKeepsItFromStarting(t *testing.T) {
 	s := onFile(t)
-	s.expect(1, "no queue", "serve", "--listen", "127.0.0.1:0")
+	s.expect(1, "holds no job queue", "serve", "--listen", "127.0.0.1:0")
 	s.run(0, "enqueue", "mail")
 	page := s.serve()
 	defer page.stop()

@@ -60,7 +60,7 @@ func (b *backend) Upcoming(ctx context.Context, kinds []string, after store.Repe
 func (b *backend) Fire(ctx context.Context, firings []store.Firing) ([]store.Verdict, error) {
 	verdicts := make([]store.Verdict, 0, len(firings))
 	for len(verdicts) < len(firings) {
-		err := b.writer.writeUnsynced(ctx, worker, func(s *session) error {
+		err := b.writer.write(ctx, worker, func(s *session) error {
 			some, err := s.fire(firings[len(verdicts):])
 			verdicts = append(verdicts, some...)
 			return err

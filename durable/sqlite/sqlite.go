@@ -2,11 +2,11 @@
 // cgo. Several processes on one machine may share the file; it must not be on a
 // network file system.
 //
-// The file is in WAL mode. What a caller changes and what a handler returns are
-// synced to the disk. Claims, heartbeats and the rest of a worker's own records
-// are not, since after a power cut it would make them again. SQLite cannot tell
-// one connection of another's commit, so a running queue looks for one every
-// 25 ms, which reads no table.
+// The file is in WAL mode. New jobs, what a caller changes and what a handler
+// returns are synced to the disk. Claims, heartbeats and pruning are not, since
+// after a power cut a worker would repeat them. SQLite cannot tell one connection
+// of another's commit, so a running queue looks for one every 25 ms, which reads
+// no table.
 //
 // Importing the package registers modernc.org/sqlite as the [database/sql]
 // driver "sqlite". Within one process, use the file through that driver alone:
@@ -19,6 +19,7 @@ import (
 
 	sqlite3 "modernc.org/sqlite/lib"
 
+	"github.com/tocklib/tock/durable"
 	"github.com/tocklib/tock/durable/internal/store"
 )
 

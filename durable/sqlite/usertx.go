@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/tocklib/tock/durable"
 	"github.com/tocklib/tock/durable/internal/store"
 )
 

@@ -70,8 +70,9 @@ func (w *writer) write(ctx context.Context, p priority, f func(*session) error) 
 // commit has been synced.
 //
 // It is for what workers would do again. A power cut ends every worker of the
-// file, so leases mean nothing after it; a job whose claim it undoes is where it
-// would be put back to, and a repeat whose firing it undoes is due again.
+// file, so leases mean nothing after it, and a job whose claim it undoes is where
+// it would be put back to. It is not for storing jobs: an ID that a handler has
+// seen could be given out again.
 func (w *writer) writeUnsynced(ctx context.Context, p priority, f func(*session) error) error {
 	return w.transact(ctx, p, true, f)
 }
