@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"runtime"
@@ -68,25 +69,71 @@ func TestGoexitAndPanicLoseNoWorker(t *testing.T) {
 
 func TestPanicCrashesTheProgramBeforeWaitReturns(t *testing.T) {
 	const variable = "TOCK_TEST_PANIC"
-	if kind := os.Getenv(variable); kind != "" {
-		g := sched.New(t.Context())
-		if kind == "plain" {
-			g.Delay(0, panicHere)
-		} else {
-			g.Go(0, func(context.Context) error { panicHere(); return nil })
-		}
+	report := func(error) { panicHere() }
+	places := map[string]func(*sched.Group){
+		"plain":   func(g *sched.Group) { g.Delay(0, panicHere) },
+		"go":      func(g *sched.Group) { g.Go(0, func(context.Context) error { panicHere(); return nil }) },
+		"handler": func(g *sched.Group) { g.Go(0, fail) },
+		"OnDone":  func(g *sched.Group) { g.Go(0, succeed, sched.OnDone(report)) },
+		"dropped": func(g *sched.Group) { g.Go(time.Hour, succeed, sched.OnDone(report)); g.Stop() },
+		"series":  func(g *sched.Group) { g.Repeat(sched.Every(time.Hour), succeed, sched.OnDone(report)).Stop() },
+	}
+	if place := os.Getenv(variable); place != "" {
+		g := sched.New(t.Context(), sched.WithErrorHandler(report))
+		places[place](g)
 		fmt.Println("Wait returned", g.Wait())
 		return
 	}
 	if runtime.GOOS == "js" {
 		t.Skip("cannot start a process")
 	}
-	for _, kind := range []string{"plain", "go"} {
-		cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-		cmd.Env = append(os.Environ(), variable+"="+kind)
-		out, err := cmd.CombinedOutput()
-		if s := string(out); err == nil || !strings.Contains(s, "panic: boom") || !strings.Contains(s, "panicHere") || strings.Contains(s, "Wait returned") {
-			t.Errorf("%s task: %v\n%s", kind, err, out)
+	for place := range places {
+		for range 5 {
+			cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+			cmd.Env = append(os.Environ(), variable+"="+place)
+			out, err := cmd.CombinedOutput()
+			if s := string(out); err == nil || !strings.Contains(s, "panic: boom") || !strings.Contains(s, "panicHere") || strings.Contains(s, "Wait returned") {
+				t.Fatalf("%s: %v\n%s", place, err, out)
+			}
+		}
+	}
+}
+
+func TestTypedNilErrorIsAFailureWhereverItGoes(t *testing.T) {
+	var typedNil *fs.PathError // whose Error and Unwrap panic
+	inBubble(t, func(t *testing.T, _ *journal) {
+		ctx, cancel := context.WithCancel(t.Context())
+		var reported []error
+		g := sched.New(ctx, sched.WithRecover(), sched.WithErrorHandler(func(err error) { reported = append(reported, err) }))
+		g.Go(0, func(context.Context) error { return typedNil }, sched.Retry(2, 0, 0))
+		waiting := g.Go(0, func(context.Context) error { return typedNil }, sched.Retry(2, time.Hour, time.Hour), sched.OnDone(func(err error) {
+			equal(t, "outcome", err.Error(), "context canceled; the last attempt failed: <nil>")
+		}))
+		g.Go(0, func(ctx context.Context) error { <-ctx.Done(); return typedNil }, sched.Name("late"))
+		pass(sec)
+		waiting.Cancel()
+		cancel()
+		is(t, "Wait", g.Wait(), context.Canceled)
+		equal(t, "reported", fmt.Sprint(reported), "[<nil> late: <nil>]")
+	})
+}
+
+func TestFailureAfterTheContextEndedIsInWaitsErrorToo(t *testing.T) {
+	for _, opts := range [][]sched.TaskOption{nil, {sched.Retry(3, 0, 0)}, {sched.Name("save")}} {
+		for _, join := range []bool{false, true} {
+			inBubble(t, func(t *testing.T, _ *journal) {
+				ctx, cancel := context.WithTimeout(t.Context(), sec)
+				defer cancel()
+				g := sched.New(ctx)
+				g.Go(0, func(ctx context.Context) error {
+					if err := block(ctx); join {
+						return errors.Join(err, errBoom)
+					}
+					return errBoom
+				}, opts...)
+				is(t, "Wait", g.Wait(), context.DeadlineExceeded)
+				is(t, "Wait", g.Wait(), errBoom)
+			})
 		}
 	}
 }

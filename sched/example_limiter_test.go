@@ -1,0 +1,107 @@
+package sched_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tocklib/tock/sched"
+)
+
+// say returns a task that prints a line.
+func say(line string) func(context.Context) error {
+	return func(context.Context) error {
+		fmt.Println(line)
+		return nil
+	}
+}
+
+func ExampleNewLimiter() {
+	g := sched.New(context.Background())
+	hosts := sched.NewLimiter[string](g, sched.Limit{Running: 1, Every: 10 * time.Millisecond})
+	began := time.Now()
+	for _, page := range []string{"/", "/about", "/contact"} {
+		g.Go(0, say("fetch "+page), hosts.Key("example.com"))
+	}
+	fmt.Println(g.Wait(), time.Since(began) >= 20*time.Millisecond)
+	// Output:
+	// fetch /
+	// fetch /about
+	// fetch /contact
+	// <nil> true
+}
+
+func ExampleLimiter_Key() {
+	g := sched.New(context.Background())
+	accounts := sched.NewLimiter[int](g, sched.Limit{Running: 1})
+	var balances [2]int // needs no lock, as each is changed by one task at a time
+	for i := range 1000 {
+		account := i % 2
+		g.Go(0, func(context.Context) error { balances[account]++; return nil }, accounts.Key(account))
+	}
+	err := g.Wait()
+	fmt.Println(balances, err)
+	// Output: [500 500] <nil>
+}
+
+func ExampleLimiter_Coalesce() {
+	g := sched.New(context.Background())
+	files := sched.NewLimiter[string](g, sched.Limit{Running: 1})
+	for range 100 {
+		g.Go(time.Hour, say("save notes.txt"), files.Coalesce("notes.txt"))
+	}
+	g.Go(0, say("only the deadline of this one counts"), files.Coalesce("notes.txt"))
+	fmt.Println(g.Wait(), g.Stats().Coalesced)
+	// Output:
+	// save notes.txt
+	// <nil> 100
+}
+
+func ExampleLimiter_SetLimit() {
+	g := sched.New(context.Background())
+	tenants := sched.NewLimiter[string](g, sched.Limit{Every: time.Hour})
+	tenants.SetLimit("premium", sched.Limit{Every: time.Hour, Burst: 3})
+	for range 3 {
+		g.Go(0, say("export"), tenants.Key("premium"))
+	}
+	fmt.Println(g.Wait())
+	// Output:
+	// export
+	// export
+	// export
+	// <nil>
+}
+
+func ExampleLimiter_ClearLimit() {
+	g := sched.New(context.Background())
+	hosts := sched.NewLimiter[string](g, sched.Limit{Running: 1})
+	hosts.SetLimit("example.com", sched.Limit{Running: 1, Every: time.Hour})
+	g.Go(0, say("first"), hosts.Key("example.com"))
+	g.Go(0, say("second"), hosts.Key("example.com"))
+	hosts.ClearLimit("example.com") // The second need not wait an hour after all.
+	fmt.Println(g.Wait())
+	// Output:
+	// first
+	// second
+	// <nil>
+}
+
+func ExampleLimiter_Hold() {
+	g := sched.New(context.Background())
+	hosts := sched.NewLimiter[string](g, sched.Limit{Running: 1})
+	began := time.Now()
+	fetch := func(ctx context.Context) error {
+		if info, _ := sched.InfoOf(ctx); info.Attempt == 1 {
+			hosts.Hold("example.com", 10*time.Millisecond) // as its Retry-After asks
+			return errors.New("too many requests")
+		}
+		fmt.Println("waited:", time.Since(began) >= 10*time.Millisecond)
+		return nil
+	}
+	g.Go(0, fetch, hosts.Key("example.com"), sched.Retry(2, 0, 0))
+	fmt.Println(g.Wait())
+	// Output:
+	// waited: true
+	// <nil>
+}
