@@ -4,10 +4,9 @@ import (
 	"context"
 	"log"
 	"math/rand/v2"
-	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/tocklib/tock"
 	"github.com/tocklib/tock/sched"
 )
 
@@ -23,85 +22,61 @@ const (
 	maxReplyDelay   = 500 * time.Millisecond // MAX_RA_DELAY_TIME
 )
 
-// An advertiser decides when to multicast. It keeps one task pending, the next
-// advertisement, and a solicitation only ever brings that task forward. So no
-// flood of solicitations can queue up work, or advertisements.
-type advertiser struct {
-	send  func(lifetime time.Duration) error
-	group *sched.Group
+const multicast = "all nodes" // the limiter's only key
 
-	mu        sync.Mutex
-	next      sched.Task
-	due       time.Time // of next, unless solicited
-	solicited bool      // next already answers a solicitation
-	last      time.Time // when the previous advertisement left
-	sent      int
+// An advertiser decides when to multicast. Coalesce keeps one advertisement
+// pending, at the earliest time asked for, and the limit keeps them minGap apart.
+// So no flood of solicitations can queue up work, or advertisements.
+type advertiser struct {
+	send    func(lifetime time.Duration) error
+	group   *sched.Group
+	limiter *sched.Limiter[string]
+
+	solicited, withdrawn atomic.Bool
+	sent                 int // needs no lock, as one advertisement runs at a time
 }
 
 // startAdvertiser sends a first advertisement now, and more until withdraw.
 func startAdvertiser(send func(lifetime time.Duration) error) *advertiser {
-	a := &advertiser{
-		send: send,
-		// A link that is down may come back, so an error is only logged.
-		group: sched.New(context.Background(), sched.WithErrorHandler(func(err error) { log.Print(err) })),
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.schedule(0)
+	// A link that is down may come back, so an error is only logged.
+	g := sched.New(context.Background(), sched.WithErrorHandler(func(err error) { log.Print(err) }))
+	a := &advertiser{send: send, group: g, limiter: sched.NewLimiter[string](g, sched.Limit{Running: 1, Every: minGap})}
+	a.advertiseWithin(0)
 	return a
 }
 
-// schedule sets up the next advertisement. The caller holds a.mu.
-func (a *advertiser) schedule(d time.Duration) {
-	a.due, a.solicited = time.Now().Add(d), false
-	a.next = a.group.Go(d, a.advertise)
+func (a *advertiser) advertiseWithin(d time.Duration) {
+	a.group.Go(d, a.advertise, a.limiter.Coalesce(multicast))
 }
 
 // advertise multicasts, and starts a new random interval (section 6.2.4).
 func (a *advertiser) advertise(context.Context) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-
-	err := a.send(routerLifetime)
-	a.last = time.Now()
-	a.sent++
+	if a.withdrawn.Load() {
+		return a.send(0)
+	}
+	a.solicited.Store(false)
+	a.limiter.Hold(multicast, minGap+rand.N(maxReplyDelay)) // An answer that waits for the gap is random too.
 
 	interval := minInterval + rand.N(maxInterval-minInterval)
-	if a.sent < initialCount {
+	if a.sent++; a.sent < initialCount {
 		interval = min(interval, initialInterval)
 	}
-	a.schedule(interval)
-	return err
+	a.advertiseWithin(interval)
+	return a.send(routerLifetime)
 }
 
-// solicit arranges the answer to a solicitation (section 6.2.6).
+// solicit arranges the answer to a solicitation. Only the first of a burst
+// chooses the delay (section 6.2.6).
 func (a *advertiser) solicit() {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-
-	if a.solicited {
-		return // The delay counts from the first solicitation of a burst.
-	}
-	a.solicited = true
-
-	delay := a.untilAllowed() + rand.N(maxReplyDelay)
-	if delay < time.Until(a.due) {
-		a.next.Reset(delay)
+	if a.solicited.CompareAndSwap(false, true) {
+		a.advertiseWithin(rand.N(maxReplyDelay))
 	}
 }
 
-// untilAllowed returns what is left of the gap after the last advertisement.
-func (a *advertiser) untilAllowed() time.Duration {
-	return max(0, time.Until(a.last.Add(minGap)))
-}
-
-// withdraw stops advertising, and tells hosts to stop using this router
-// (section 6.2.5).
+// withdraw tells hosts to stop using this router (section 6.2.5), and returns
+// once that last advertisement has left.
 func (a *advertiser) withdraw() error {
-	a.group.Stop()
-	if err := a.group.Wait(); err != nil {
-		return err
-	}
-	tock.Sleep(a.untilAllowed())
-	return a.send(0)
+	a.withdrawn.Store(true)
+	a.advertiseWithin(0)
+	return a.group.Wait()
 }

@@ -1,7 +1,7 @@
 // Router advertises an IPv6 router and a prefix on one link, with the timing
 // that RFC 4861 lays down.
 //
-//	go build ./examples/router
+//	cd examples/router && go build
 //	sudo ./router -interface veth0 -prefix 2001:db8::/64
 //
 // It needs a raw socket. Hosts that hear it will take addresses from the prefix

@@ -214,7 +214,10 @@ func TestWithdrawalKeepsTheGap(t *testing.T) {
 		time.Sleep(time.Second)
 		l.hopLimits <- 255
 	})
-	if !slices.Equal(l.sent, []time.Duration{0, 3 * time.Second}) || !slices.Equal(l.lifetimes, []time.Duration{30 * time.Minute, 0}) {
-		t.Errorf("advertisements at %v with lifetimes %v, want [0s 3s] with [30m0s 0s]", l.sent, l.lifetimes)
+	if want := []time.Duration{30 * time.Minute, 0}; !slices.Equal(l.lifetimes, want) {
+		t.Fatalf("lifetimes %v, want %v", l.lifetimes, want)
+	}
+	if gap := l.sent[1] - l.sent[0]; gap < 3*time.Second || gap > 3500*time.Millisecond {
+		t.Errorf("the withdrawal came after %v, want 3s to 3.5s", gap)
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tocklib/tock/sched"
@@ -24,53 +26,54 @@ type delivery struct {
 	ID   string          `json:"id"`
 	URL  string          `json:"url"`
 	Body json.RawMessage `json:"body"`
+	host string
 }
 
-func parseDelivery(line []byte) (delivery, error) {
-	var d delivery
+func parseDelivery(line []byte) (d delivery, err error) {
 	if err := json.Unmarshal(line, &d); err != nil {
 		return d, err
 	}
 	if d.ID == "" {
 		return d, errors.New("no id")
 	}
-	if u, err := url.Parse(d.URL); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
-		return d, fmt.Errorf("url %q is not an HTTP URL", d.URL)
+	u, err := url.Parse(d.URL)
+	if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return d, errors.New("url is not an HTTP URL") // It is not quoted, as it may hold a password.
 	}
+	d.host = strings.ToLower(u.Hostname())
 	return d, nil
 }
 
 // post makes one attempt. Its error tells the group whether to try again, and
-// how soon.
-func (d delivery) post(ctx context.Context, transport http.RoundTripper) error {
+// how soon. After a 429, all deliveries to the host wait.
+func (d delivery) post(ctx context.Context, client *http.Client, hosts *sched.Limiter[string]) error {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, d.URL, bytes.NewReader(d.Body))
 	if err != nil {
 		return sched.Permanent(err)
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Webhook-Id", d.ID) // An attempt that timed out may still have arrived.
-
-	// Not a Client, which would follow a redirect with a GET and drop the body.
-	resp, err := transport.RoundTrip(req)
+	resp, err := client.Do(req)
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
 	_, _ = io.CopyN(io.Discard, resp.Body, 4096) // so that the connection can be used again
 
-	code := resp.StatusCode
-	if code/100 == 2 {
-		return nil
-	}
+	code, asked := resp.StatusCode, resp.Header.Get("Retry-After")
 	err = fmt.Errorf("status %d", code)
-	if code < 500 && code != http.StatusRequestTimeout && code != http.StatusTooManyRequests {
-		return sched.Permanent(err)
-	}
-	wait := retryAfter(resp.Header.Get("Retry-After"))
-	if wait > longestRetryAfter {
+	switch wait := retryAfter(asked); {
+	case code/100 == 2:
+		return nil
+	case wait > longestRetryAfter:
 		return sched.Permanent(fmt.Errorf("%w, and asked to wait over %v", err, longestRetryAfter))
+	case code == http.StatusTooManyRequests:
+		hosts.Hold(d.host, cmp.Or(wait, firstBackoff))
+		return err
+	case code >= 500, code == http.StatusRequestTimeout, code == http.StatusRequestEntityTooLarge && asked != "":
+		return sched.RetryAfter(err, wait)
 	}
-	return sched.RetryAfter(err, wait)
+	return sched.Permanent(err)
 }
 
 // retryAfter reads a Retry-After header, which holds seconds or a date. It

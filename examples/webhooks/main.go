@@ -1,5 +1,5 @@
-// Webhooks posts deliveries on a bounded number of workers, retries those that
-// fail, and accounts for every one.
+// Webhooks posts deliveries on a bounded number of workers, keeps to a limit for
+// each host, retries those that fail, and accounts for every one.
 //
 //	echo '{"id":"1","url":"http://localhost:8080/hook","body":{"paid":true}}' |
 //		go run ./examples/webhooks
@@ -29,6 +29,8 @@ import (
 func main() {
 	var s sender
 	flag.IntVar(&s.workers, "workers", 16, "requests at once")
+	flag.IntVar(&s.perHost.Running, "per-host", 4, "requests at once to one host; 0 for no limit")
+	flag.DurationVar(&s.perHost.Every, "gap", 0, "least time between requests to one host")
 	flag.IntVar(&s.backlog, "backlog", 1000, "deliveries accepted and not yet finished")
 	flag.IntVar(&s.attempts, "attempts", 8, "attempts at each delivery")
 	flag.DurationVar(&s.timeout, "timeout", 10*time.Second, "time allowed for each attempt")
@@ -36,6 +38,9 @@ func main() {
 	flag.Parse()
 	if s.workers <= 0 || s.backlog <= 0 || s.attempts <= 0 || s.timeout <= 0 {
 		log.Fatal("-workers, -backlog, -attempts and -timeout must be positive")
+	}
+	if s.perHost.Running < 0 || s.perHost.Every < 0 {
+		log.Fatal("-per-host and -gap must not be negative")
 	}
 	if s.backlog < s.workers { // A delivery that may be retried keeps its room while it runs.
 		log.Fatal("-backlog must be at least -workers")

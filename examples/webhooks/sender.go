@@ -3,10 +3,10 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"sync"
@@ -23,61 +23,9 @@ const (
 // A sender holds the settings for a run.
 type sender struct {
 	transport                  http.RoundTripper
+	perHost                    sched.Limit
 	workers, backlog, attempts int
 	timeout, grace             time.Duration
-}
-
-// run sends the deliveries on in, and writes a receipt for each to out.
-func (s *sender) run(ctx context.Context, in io.Reader, out io.Writer) error {
-	// The group outlives ctx, by the grace period.
-	g := sched.New(context.WithoutCancel(ctx),
-		sched.WithWorkers(s.workers),
-		sched.WithMaxPending(s.backlog),
-		sched.WithErrorHandler(func(error) {}), // Carry on: the receipts have the errors.
-	)
-	stop := context.AfterFunc(ctx, func() {
-		grace, cancel := context.WithTimeout(context.Background(), s.grace)
-		defer cancel()
-		_ = g.Shutdown(grace) // Wait returns the same error.
-	})
-	defer stop()
-
-	book := ledger{out: json.NewEncoder(out)}
-	lines := bufio.NewReader(in)
-	var readErr error
-	for n := 1; readErr == nil; n++ {
-		var line []byte
-		line, readErr = lines.ReadBytes('\n')
-		if len(bytes.TrimSpace(line)) > 0 {
-			s.submit(ctx, g, line, receipt{Line: n}, &book)
-		}
-	}
-	if errors.Is(readErr, io.EOF) {
-		readErr = nil
-	}
-	waitErr := g.Wait()
-	return errors.Join(readErr, waitErr, book.err())
-}
-
-// submit hands one line of input to g, and sees to it that r is recorded
-// exactly once. It blocks while g is full, which is what slows the reader down.
-func (s *sender) submit(ctx context.Context, g *sched.Group, line []byte, r receipt, book *ledger) {
-	d, err := parseDelivery(line)
-	r.ID = d.ID
-	if err != nil {
-		book.record(r, err)
-		return
-	}
-	attempt := func(ctx context.Context) error {
-		r.Attempts++
-		return d.post(ctx, s.transport)
-	}
-	// OnDone hears of a refusal too, so Submit's own error is not needed.
-	_, _ = g.Submit(ctx, 0, attempt,
-		sched.Timeout(s.timeout),
-		sched.Retry(s.attempts, firstBackoff, longestBackoff),
-		sched.OnDone(func(err error) { book.record(r, err) }),
-	)
 }
 
 // A receipt says what became of one line of input.
@@ -88,33 +36,58 @@ type receipt struct {
 	Error    string `json:"error,omitempty"` // empty if it was delivered
 }
 
-// A ledger writes receipts, and counts them.
-type ledger struct {
-	mu            sync.Mutex
-	out           *json.Encoder
-	total, failed int
-	writeErr      error
-}
+// run sends the deliveries on in, and writes a receipt for each to out.
+func (s *sender) run(ctx context.Context, in io.Reader, out io.Writer) error {
+	// The group outlives ctx, by the grace period.
+	g := sched.New(context.WithoutCancel(ctx),
+		sched.WithWorkers(s.workers),
+		sched.WithMaxPending(s.backlog),
+		sched.WithErrorHandler(func(error) {}), // Carry on: the receipts have the errors.
+	)
+	defer context.AfterFunc(ctx, func() {
+		grace, cancel := context.WithTimeout(context.Background(), s.grace)
+		defer cancel()
+		_ = g.Shutdown(grace) // Wait returns the same error.
+	})()
+	hosts := sched.NewLimiter[string](g, s.perHost)
+	// Following a redirect would turn the POST into a GET, and drop the body.
+	client := &http.Client{Transport: s.transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-func (l *ledger) record(r receipt, err error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.total++
-	if err != nil {
-		l.failed++
-		r.Error = err.Error()
+	var mu sync.Mutex // guards out and the two errors
+	var undelivered, writeErr error
+	record := func(r receipt, err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if err != nil {
+			r.Error, undelivered = err.Error(), errors.New("not everything was delivered")
+		}
+		writeErr = cmp.Or(writeErr, json.NewEncoder(out).Encode(r))
 	}
-	if err := l.out.Encode(r); err != nil {
-		l.writeErr = fmt.Errorf("writing receipts: %w", err)
-	}
-}
 
-// err returns nil if everything was delivered and every receipt written.
-func (l *ledger) err() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.failed == 0 {
-		return l.writeErr
+	lines := bufio.NewReader(in)
+	var readErr error
+	for n := 1; readErr == nil; n++ {
+		var line []byte
+		if line, readErr = lines.ReadBytes('\n'); len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		d, err := parseDelivery(line)
+		r := receipt{Line: n, ID: d.ID}
+		if err != nil {
+			record(r, err)
+			continue
+		}
+		// Submit blocks while g is full, which slows the reader down. OnDone hears of a refusal too.
+		_, _ = g.Submit(ctx, 0, func(ctx context.Context) error { r.Attempts++; return d.post(ctx, client, hosts) },
+			hosts.Key(d.host),
+			sched.Timeout(s.timeout),
+			sched.Retry(s.attempts, firstBackoff, longestBackoff),
+			sched.OnDone(func(err error) { record(r, err) }),
+		)
 	}
-	return errors.Join(l.writeErr, fmt.Errorf("%d of %d not delivered", l.failed, l.total))
+	if errors.Is(readErr, io.EOF) {
+		readErr = nil
+	}
+	waitErr := g.Wait()
+	return errors.Join(readErr, waitErr, writeErr, undelivered)
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -16,6 +17,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/tocklib/tock/sched"
 )
 
 // inMemory is a transport that calls a handler, so that tests can use fake time.
@@ -93,7 +96,9 @@ func TestRetries(t *testing.T) {
 		{name: "times out", statuses: []int{hang, 200}, least: 10500 * time.Millisecond, most: 11 * time.Second},
 		{name: "after seconds", statuses: []int{429, 200}, retryAfter: "900", least: 900 * time.Second, most: 901 * time.Second},
 		{name: "after a date", statuses: []int{503, 200}, retryAfter: "Sat, 01 Jan 2000 00:02:00 GMT", least: 120 * time.Second, most: 121 * time.Second},
-		{name: "after nonsense", statuses: []int{429, 200}, retryAfter: "-1", least: 500 * time.Millisecond, most: time.Second},
+		{name: "after nonsense", statuses: []int{429, 200}, retryAfter: "-1", least: time.Second, most: time.Second},
+		{name: "too large", statuses: []int{413}, err: "status 413"},
+		{name: "too large for now", statuses: []int{413, 200}, retryAfter: "30", least: 30 * time.Second, most: 31 * time.Second},
 		{name: "after too long", statuses: []int{429}, retryAfter: "99999999999999999999", err: "status 429, and asked to wait over 1h0m0s"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
@@ -120,6 +125,49 @@ func TestRetries(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestEachHostHasItsOwnLimitAndHold(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var mu sync.Mutex
+		began, starts := time.Now(), map[string][]time.Duration{}
+		s := newSender(func(w http.ResponseWriter, r *http.Request) {
+			mu.Lock()
+			defer mu.Unlock()
+			host := strings.ToLower(r.URL.Host)
+			starts[host] = append(starts[host], time.Since(began))
+			if host == "busy.test" && len(starts[host]) == 1 {
+				w.Header().Set("Retry-After", "60")
+				w.WriteHeader(http.StatusTooManyRequests)
+			}
+		})
+		s.perHost = sched.Limit{Running: 1, Every: 2 * time.Second}
+		var in bytes.Buffer
+		for _, host := range []string{"busy.test", "BUSY.test", "calm.test", "calm.test", "calm.test"} {
+			fmt.Fprintf(&in, `{"id":"1","url":"http://%s/"}`+"\n", host)
+		}
+		send(t.Context(), t, s, &in)
+		want := map[string][]time.Duration{"busy.test": {0, time.Minute, 62 * time.Second}, "calm.test": {0, 2 * time.Second, 4 * time.Second}}
+		if !maps.EqualFunc(starts, want, slices.Equal) {
+			t.Errorf("requests at %v, want %v", starts, want)
+		}
+	})
+}
+
+func TestCredentialsAreSentAndNeverShown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSender(func(_ http.ResponseWriter, r *http.Request) {
+			if user, password, _ := r.BasicAuth(); user != "shop" || password != "s3cr@t" {
+				t.Errorf("got the user %q and the password %q", user, password)
+			}
+			work(r, time.Hour)
+		})
+		in := `{"id":"a","url":"http://shop:s3cr%40t@receiver.test/"}` + "\n" + `{"id":"b","url":"ftp://shop:s3cr%40t@receiver.test/"}`
+		receipts := send(t.Context(), t, s, strings.NewReader(in))
+		if receipts[0].Attempts != s.attempts || strings.Contains(fmt.Sprint(receipts), "s3cr") {
+			t.Errorf("got %+v, want %d attempts and no password", receipts, s.attempts)
+		}
+	})
 }
 
 func TestSlowReceiverSlowsTheProducer(t *testing.T) {
@@ -174,7 +222,7 @@ func TestInterruptAccountsForEveryDelivery(t *testing.T) {
 			work(r, 2*time.Second)
 			if r.Header.Get("Webhook-Id") == "0" {
 				w.Header().Set("Retry-After", "60")
-				w.WriteHeader(http.StatusTooManyRequests)
+				w.WriteHeader(http.StatusServiceUnavailable)
 			}
 		})
 		s.backlog, s.grace = 20, 5500*time.Millisecond
@@ -209,7 +257,7 @@ func TestBadLinesGetReceiptsToo(t *testing.T) {
 	want := []receipt{
 		{Line: 1, Error: json.Unmarshal([]byte("{oops"), new(delivery)).Error()},
 		{Line: 3, Error: "no id"},
-		{Line: 4, ID: "a", Error: `url "receiver.test" is not an HTTP URL`},
+		{Line: 4, ID: "a", Error: "url is not an HTTP URL"},
 		{Line: 5, ID: "7", Attempts: 1},
 	}
 	if !slices.Equal(got, want) {
