@@ -2,9 +2,11 @@
 // starting, stopping and resetting take constant time however many are pending,
 // and a million can fire in a second on a handful of goroutines.
 //
-// [AfterFunc], [NewTimer], [After], [NewTicker] and [Sleep] replace their
-// namesakes. A [Wheel] is a set of them with its own options and [Stats], and
-// [Timeouts] keeps deadlines by key.
+// [AfterFunc], [NewTimer], [After], [NewTicker], [Tick] and [Sleep] replace their
+// namesakes. With [Timer.Init] a timer is a field of your own struct, and never
+// allocates. A [Wheel] is a set of timers with its own options and [Stats].
+// [Timeouts] keeps deadlines by key, and a [Deadline] is what a net.Conn needs
+// behind SetReadDeadline.
 //
 // # Promises
 //
@@ -14,6 +16,7 @@
 //     whichever is less.
 //   - Waiting takes no goroutine and no polling. Importing the package starts
 //     nothing, and nothing needs closing.
+//   - What was stopped or has fired is released within 100 ms.
 //   - A callback that blocks holds up others only for moments, and may itself
 //     use any timer.
 //   - Every duration is valid: zero and below fire at once, and the longest
@@ -26,9 +29,9 @@
 // Reset has returned. A library cannot match three things that the runtime does:
 // a timer's channel has a capacity of 1, not 0; it becomes ready when tock sends
 // on it, a moment after the deadline and with that moment's time, rather than
-// whenever it is looked at; and abandoned timers are not collected before they
-// fire, nor tickers until they are stopped.
+// whenever it is looked at; and an abandoned Timer is not collected before it
+// fires, nor a Ticker until it is stopped.
 //
-// Callbacks share goroutines, so one must not return with its thread locked or
-// its profiler labels changed.
+// Callbacks share goroutines. So one must not return with its thread locked, and
+// the race detector can miss a race between two that ran on the same goroutine.
 package tock
