@@ -129,6 +129,7 @@ func TestPostgresLeavesAReadOnlyServerThatStaysUpBesideThePrimary(t *testing.T) 
 	// A failover that fences off the old primary, where the worker is still listening.
 	old, promoted := database{t, first.URL()}, database{t, second.URL()}
 	pgAwait(promoted, `count(*) = 2 FROM tock_jobs WHERE state = 'done'`)
+	equal(t, "jobs done", worker.kind("k").Done, 2) // which leaves a connection for its next call
 	check(t, second.Promote())
 	pgRun(old, `ALTER SYSTEM SET default_transaction_read_only = on`, `SELECT pg_reload_conf()`)
 	pgAwait(old, `current_setting('transaction_read_only')::boolean`)

@@ -57,7 +57,9 @@ func pgUseEverything(db database, s durable.Store) {
 		}
 		r.result <- nil
 	}
-	q.awaitIdle()
+	for _, id := range ids {
+		q.await(id, durable.Done)
+	}
 	equal(t, "log", log.String(), "")
 
 	once := jobs[2]

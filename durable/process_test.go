@@ -212,7 +212,8 @@ func TestFrozenOwnerIsCanceledAndItsResultRefused(t *testing.T) {
 
 func TestSQLiteUpgradeThatIsKilledLosesNothing(t *testing.T) {
 	t.Parallel()
-	db, held := copyFilledFile(t, "sqlite-v1-filled")
+	db := sqliteDatabase(t)
+	held := db.load("v1-filled")
 	stallUpgrade(db)
 	upgrader := (&fleet{database: db}).spawn()
 	awaitStalledUpgrade(db)

@@ -46,6 +46,7 @@ func newBackend(ctx context.Context, users *pool, config store.Config) (*backend
 		users.close()
 		return nil, err
 	}
+	users.sibling, workers.sibling = workers, users
 	b := &backend{config: config, users: users, workers: workers}
 	b.lockWaiters = make(chan struct{}, max(users.conns.Config().MaxConns/2, 1))
 	b.version.raising = make(chan struct{}, 1)

@@ -17,7 +17,7 @@ import (
 //     earliest jobs (lane.go).
 //  3. If a kind with a limit got a share, lock its row, count its running jobs,
 //     and merge again (limits.go).
-//  4. Deal each kind's share among its tenants (tenants.go).
+//  4. Divide each kind's share among its tenants (tenants.go).
 //  5. Take that many jobs of each kind and tenant, skipping locked rows (take.go).
 //
 // So a claim locks only the jobs that it takes, and reads little more. What the
@@ -123,7 +123,7 @@ func (c *claimer) round(ctx context.Context, claim *store.Claim) (tried bool, er
 		if locked != nil {
 			order, _ = merge(c.kinds, c.want.Limit, c.now)
 		}
-		plan, err := c.deal(ctx, tx, order)
+		plan, err := c.divide(ctx, tx, order)
 		if err != nil || len(plan) == 0 {
 			return err
 		}

@@ -99,15 +99,17 @@ func (in inserter) insert(ctx context.Context, rows []*jobRow) error {
 }
 
 // Every statement that stores jobs is made of insertJobs, what it does about
-// keys, and returnStored. Its arguments are those of [inserter.statement].
+// keys, and returnStored. Its arguments are those of [inserter.statement]. They
+// hold no NULL, which a user's transaction with array_nulls off would read as text.
 const (
 	insertJobs = `
 WITH stored AS (
 	INSERT INTO tock_jobs AS j (kind, key, payload, due_at, max_attempts, tenant, meta, repeat, state, created_at)
-	SELECT kind, key, payload, coalesce(due_at, statement_timestamp()), max_attempts, tenant, meta, repeat,
-		` + waitingState + `, statement_timestamp()
-	FROM unnest($1::text[], $2::text[], $3::bytea[], $4::timestamptz[], $5::integer[], $6::text[], $7::bytea[], $8::text[])
-		AS job (kind, key, payload, due_at, max_attempts, tenant, meta, repeat)`
+	SELECT kind, key, CASE WHEN has_payload THEN payload END,
+		coalesce(nullif(due_at, '0001-01-01 00:00:00+00'), statement_timestamp()),
+		max_attempts, tenant, nullif(meta, ''), repeat, ` + waitingState + `, statement_timestamp()
+	FROM unnest($1::text[], $2::text[], $3::bytea[], $4::timestamptz[], $5::integer[], $6::text[], $7::bytea[], $8::text[], $11::boolean[])
+		AS job (kind, key, payload, due_at, max_attempts, tenant, meta, repeat, has_payload)`
 
 	// Transactions that notify commit one at a time, so jobs beyond the horizon are
 	// left to the workers' poll.
@@ -133,19 +135,22 @@ func (in inserter) statement(sql string, rows []*jobRow, stored func(storedRow))
 	return query(sql,
 		column(rows, func(r *jobRow) string { return r.Kind }),
 		column(rows, func(r *jobRow) string { return r.Key }),
-		column(rows, func(r *jobRow) []byte { return r.Payload }),
-		column(rows, func(r *jobRow) *time.Time {
-			if r.Due.IsZero() {
-				return nil
-			}
-			return &r.Due
-		}),
+		column(rows, func(r *jobRow) []byte { return notNil(r.Payload) }),
+		column(rows, func(r *jobRow) time.Time { return r.Due }),
 		column(rows, func(r *jobRow) int32 { return int32(r.MaxAttempts) }),
 		column(rows, func(r *jobRow) string { return r.Tenant }),
-		column(rows, func(r *jobRow) []byte { return r.Meta }),
+		column(rows, func(r *jobRow) []byte { return notNil(r.Meta) }),
 		column(rows, func(r *jobRow) string { return r.repeat }),
 		in.channel, store.Horizon.Microseconds(),
+		column(rows, func(r *jobRow) bool { return r.Payload != nil }),
 	).into(&s.id, &s.kind, &s.key, &s.superseded).each(func() { stored(s) })
+}
+
+func notNil(b []byte) []byte {
+	if b == nil {
+		return []byte{}
+	}
+	return b
 }
 
 // plain returns the statement that stores rows without keys. They get rising IDs.

@@ -26,6 +26,7 @@ type pool struct {
 	conns    *pgxpool.Pool
 	schema   *schema
 	settings string // the first statement of each transaction
+	sibling  *pool  // the store's other pool, which leads to the same server
 
 	// suspectsTimeouts is set if a call that runs out of time casts doubt on all
 	// the connections. It does not where users choose the deadlines.
@@ -144,6 +145,7 @@ func (p *pool) transact(ctx context.Context, f func(*transaction) error) error {
 		// After a failover the old primary may stay up, as a standby. Its connections
 		// look healthy, and only new ones reach the new primary.
 		p.reset()
+		p.sibling.reset()
 		err = p.try(ctx, f)
 	}
 	deadline, bounded := ctx.Deadline()

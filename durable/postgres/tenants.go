@@ -65,8 +65,8 @@ func (c *claimer) uncountedTenant() *lane {
 	return nil
 }
 
-// A deal is a kind's share of one claim, on its way to the kind's tenants.
-type deal struct {
+// A division is a kind's share of one claim, on its way to the kind's tenants.
+type division struct {
 	kind     *kindState
 	tenants  map[string]*source
 	complete bool      // no tenant is left out before the end of the share
@@ -74,7 +74,7 @@ type deal struct {
 }
 
 // add notes that a tenant has that many due jobs, from a position on.
-func (d *deal) add(tenant string, from position, due int) {
+func (d *division) add(tenant string, from position, due int) {
 	s := d.tenants[tenant]
 	switch {
 	case d.kind.exhausted[tenant] || due <= 0:
@@ -86,7 +86,7 @@ func (d *deal) add(tenant string, from position, due int) {
 }
 
 // addKnown adds the tenants of the due jobs that the kind's lane knows of.
-func (d *deal) addKnown(now time.Time) {
+func (d *division) addKnown(now time.Time) {
 	counts := make(map[string]int)
 	for _, job := range d.kind.tenanted.dueAhead(now) {
 		counts[job.tenant]++
@@ -95,7 +95,7 @@ func (d *deal) addKnown(now time.Time) {
 }
 
 // addPlain adds the empty tenant.
-func (d *deal) addPlain(now time.Time) {
+func (d *division) addPlain(now time.Time) {
 	l := &d.kind.plain
 	due := len(l.dueAhead(now))
 	if l.mayHideDue(now) {
@@ -105,7 +105,7 @@ func (d *deal) addPlain(now time.Time) {
 }
 
 // rotate gives the tenants one job each in turn, until the kind's share is used up.
-func (d *deal) rotate() {
+func (d *division) rotate() {
 	after := d.kind.lastServed
 	if d.complete {
 		after = d.kind.after
@@ -125,25 +125,25 @@ func (d *deal) rotate() {
 // A turn is the place of one job in a claim.
 type turn struct {
 	*source
-	deal *deal // nil if the kind has no tenants with due jobs
+	division *division // nil if the kind has no tenants with due jobs
 }
 
-// deal turns the order of a merge into the source of each job.
-func (c *claimer) deal(ctx context.Context, tx *transaction, order []*lane) (plan []turn, err error) {
+// divide turns the order of a merge into the source of each job.
+func (c *claimer) divide(ctx context.Context, tx *transaction, order []*lane) (plan []turn, err error) {
 	var (
-		plain   = make(map[*kindState]*source)
-		deals   = make(map[*kindState]*deal)
-		unknown []*deal // whose lanes do not show all the due jobs
+		plain     = make(map[*kindState]*source)
+		divisions = make(map[*kindState]*division)
+		unknown   []*division // whose lanes do not show all the due jobs
 	)
 	for _, l := range order {
 		k := l.kind
 		switch {
-		case plain[k] != nil || deals[k] != nil:
+		case plain[k] != nil || divisions[k] != nil:
 		case !k.tenanted.hasDue(c.now):
 			plain[k] = &source{kind: k, from: k.plain.cursor}
 		default:
-			d := &deal{kind: k, tenants: make(map[string]*source), complete: true}
-			deals[k] = d
+			d := &division{kind: k, tenants: make(map[string]*source), complete: true}
+			divisions[k] = d
 			d.addPlain(c.now)
 			d.addKnown(c.now)
 			if k.tenanted.mayHideDue(c.now) {
@@ -154,13 +154,13 @@ func (c *claimer) deal(ctx context.Context, tx *transaction, order []*lane) (pla
 	if err := c.findTenants(ctx, tx, unknown); err != nil {
 		return nil, err
 	}
-	for _, d := range deals {
+	for _, d := range divisions {
 		d.rotate()
 	}
 
 	plan = make([]turn, 0, len(order))
 	for _, l := range order {
-		if d := deals[l.kind]; d == nil {
+		if d := divisions[l.kind]; d == nil {
 			plan = append(plan, turn{source: plain[l.kind]})
 		} else if len(d.turns) > 0 {
 			plan, d.turns = append(plan, turn{d.turns[0], d}), d.turns[1:]
@@ -173,14 +173,14 @@ func (c *claimer) deal(ctx context.Context, tx *transaction, order []*lane) (pla
 // kind's cursor on. $2 is the time.
 const dueOfKind = `state = 'waiting_turn' AND kind = k.kind AND due_at BETWEEN k.cursor AND $2::timestamptz AND ` + claimable
 
-const dealtKinds = `unnest($3::text[], $4::timestamptz[], $5::integer[], $6::text[]) WITH ORDINALITY k (kind, cursor, share, after, n)`
+const dividedKinds = `unnest($3::text[], $4::timestamptz[], $5::integer[], $6::text[]) WITH ORDINALITY k (kind, cursor, share, after, n)`
 
 // nextTenants finds for each kind the tenants with due jobs that come after
 // k.after, going round once, until there are as many as its share. It counts the
 // jobs of each, up to a few times an even part of the share.
 const nextTenants = `
 WITH RECURSIVE turn AS (
-	SELECT k.*, 0 AS found, after COLLATE "C" AS tenant, NULL::timestamptz AS due_at, false AS wrapped FROM ` + dealtKinds + `
+	SELECT k.*, 0 AS found, after COLLATE "C" AS tenant, NULL::timestamptz AS due_at, false AS wrapped FROM ` + dividedKinds + `
 	UNION ALL
 	SELECT k.kind, k.cursor, k.share, k.after, k.n, k.found + 1, next.* FROM turn k, LATERAL (
 		(SELECT tenant, due_at, k.wrapped FROM tock_jobs job WHERE ` + dueOfKind + ` AND tenant > k.tenant ORDER BY tenant, due_at LIMIT 1)
@@ -201,13 +201,13 @@ FROM (
 // latestTenants has the columns of nextTenants, for the tenants of each kind's
 // latest due jobs.
 const latestTenants = `
-SELECT n, tenant, min(cursor), count(*), 0 FROM ` + dealtKinds + `, LATERAL (
+SELECT n, tenant, min(cursor), count(*), 0 FROM ` + dividedKinds + `, LATERAL (
 	SELECT tenant FROM tock_jobs job WHERE ` + dueOfKind + ` AND lease IS NULL ORDER BY due_at DESC, id DESC LIMIT k.share) latest
 GROUP BY n, tenant`
 
-// findTenants adds the tenants whose turn it is to each of deals.
-func (c *claimer) findTenants(ctx context.Context, tx *transaction, deals []*deal) error {
-	if len(deals) == 0 {
+// findTenants adds the tenants whose turn it is to each of divisions.
+func (c *claimer) findTenants(ctx context.Context, tx *transaction, divisions []*division) error {
+	if len(divisions) == 0 {
 		return nil
 	}
 	sql, scans := latestTenants, c.tenantScan.allows(time.Now())
@@ -218,17 +218,17 @@ func (c *claimer) findTenants(ctx context.Context, tx *transaction, deals []*dea
 		n, counted, enough int
 		tenant             string
 		first              time.Time
-		probes, rows       = 2 * len(deals), 0
+		probes, rows       = 2 * len(divisions), 0
 		m                  meter
 	)
 	find := query(sql, c.want.BarredAt, c.now,
-		column(deals, func(d *deal) string { return d.kind.name }),
-		column(deals, func(d *deal) time.Time { return d.kind.tenanted.cursor.due }),
-		column(deals, func(d *deal) int32 { return int32(d.kind.share) }),
-		column(deals, func(d *deal) string { return d.kind.after }),
+		column(divisions, func(d *division) string { return d.kind.name }),
+		column(divisions, func(d *division) time.Time { return d.kind.tenanted.cursor.due }),
+		column(divisions, func(d *division) int32 { return int32(d.kind.share) }),
+		column(divisions, func(d *division) string { return d.kind.after }),
 	).into(&n, &tenant, instant(&first), &counted, &enough).each(func() {
 		probes, rows = probes+2, rows+1+counted
-		d := deals[n-1]
+		d := divisions[n-1]
 		if counted == enough {
 			counted = uncounted
 		}
@@ -239,7 +239,7 @@ func (c *claimer) findTenants(ctx context.Context, tx *transaction, deals []*dea
 			d.add(tenant, position{due: first}, counted)
 		}
 	})
-	for _, d := range deals {
+	for _, d := range divisions {
 		if d.complete = scans; !scans {
 			for _, s := range d.kind.carried {
 				d.add(s.tenant, s.from, s.due)
@@ -259,7 +259,7 @@ func (c *claimer) findTenants(ctx context.Context, tx *transaction, deals []*dea
 // which tenants have more jobs.
 func noteTurns(plan []turn, n int, sources []*source) {
 	for i, t := range plan {
-		if t.deal == nil {
+		if t.division == nil {
 			continue
 		}
 		k := t.kind
@@ -268,7 +268,7 @@ func noteTurns(plan []turn, n int, sources []*source) {
 			continue
 		}
 		k.lastServed = t.tenant
-		if t.deal.complete {
+		if t.division.complete {
 			k.after = t.tenant
 		}
 	}

@@ -28,7 +28,7 @@ type queue interface {
 // settings are what a workload may ask of a queue. A zero field is the default.
 type settings struct {
 	lease time.Duration // tock only
-	kinds int           // tock only; each call deals its jobs out among them
+	kinds int           // tock only; each call spreads its jobs over them
 }
 
 // A library is tock on one of its stores, or River.

@@ -1,0 +1,132 @@
+package durable_test
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/tocklib/tock/durable"
+	"github.com/tocklib/tock/sched"
+)
+
+// A fixture is what a program saw in a queue that it had filled through the public
+// API, just before it was killed. Each is in testdata, as JSON beside the file or the
+// dump. "v1-filled" is from commit c81ba83, and "v2" from format 2. Never edit any.
+type fixture struct {
+	Jobs    []durable.JobInfo
+	Repeats []durable.RepeatInfo
+	Paused  map[string]bool
+	Limits  map[string]sched.Limit
+}
+
+// load fills an empty database from testdata, and returns what it then holds.
+func (db database) load(name string) (held fixture) {
+	read := func(name string) []byte {
+		data, err := os.ReadFile(filepath.Join("testdata", name))
+		check(db.T, err)
+		return data
+	}
+	if db.isPostgres() {
+		name = "postgres-" + name
+		db.exec(string(read(name + ".sql")))
+	} else {
+		name = "sqlite-" + name
+		check(db.T, os.WriteFile(db.address, read(name+".db"), 0o600))
+	}
+	check(db.T, json.Unmarshal(read(name+".json"), &held))
+	for i, job := range held.Jobs {
+		held.Jobs[i].PayloadSize = len(job.Payload) // which format 1 did not report
+	}
+	return held
+}
+
+// askFile returns the one value that a query reads from an SQLite file.
+func askFile(db database, query string) (answer string) {
+	db.Helper()
+	pool, err := sql.Open("sqlite", db.address+"?_pragma=busy_timeout(30000)")
+	check(db.T, err)
+	defer pool.Close()
+	check(db.T, pool.QueryRow(query).Scan(&answer))
+	return answer
+}
+
+// requireWhole opens a queue, and fails the test unless it is as it was left.
+func requireWhole(db database, want fixture) queue {
+	t, q := db.T, db.queue(durable.WithRetention(1<<63-1, 1<<63-1), quiet)
+	if got := q.all(); !reflect.DeepEqual(got, want.Jobs) {
+		t.Fatalf("jobs:\n got %+v\nwant %+v", got, want.Jobs)
+	}
+	if got := q.repeats(); !reflect.DeepEqual(got, want.Repeats) {
+		t.Fatalf("repeats:\n got %+v\nwant %+v", got, want.Repeats)
+	}
+	counts := make(map[string]map[durable.State]int)
+	for _, job := range want.Jobs {
+		if counts[job.Kind] == nil {
+			counts[job.Kind] = make(map[durable.State]int)
+		}
+		counts[job.Kind][job.State]++
+	}
+	for kind, n := range counts {
+		k := q.kind(kind)
+		equal(t, "counts of "+kind, [...]int{k.Waiting, k.Running, k.Done, k.Dead, k.Canceled},
+			[...]int{n[durable.Waiting], n[durable.Running], n[durable.Done], n[durable.Dead], n[durable.Canceled]})
+		equal(t, "pause of "+kind, k.Paused, want.Paused[kind])
+		equal(t, "limit of "+kind, k.Limit, want.Limits[kind])
+	}
+
+	if db.isPostgres() {
+		requireSchemaOfANewQueue(db)
+		return q
+	}
+	const schema = `SELECT group_concat(sql, char(10) ORDER BY name) FROM sqlite_schema WHERE name GLOB 'tock_*'`
+	fresh := sqliteDatabase(t)
+	fresh.open()
+	equal(t, "schema", askFile(db, schema), askFile(fresh, schema))
+	equal(t, "integrity", askFile(db, `PRAGMA integrity_check`), "ok")
+	return q
+}
+
+func TestFormatVersion2OpensWholeAndCarriesOn(t *testing.T) {
+	onEachStore(t, func(_ *testing.T, db database) { carryOn(db, db.load("v2")) })
+}
+
+func TestSQLiteFileThatTheFirstReleaseFilledOpensWholeAndCarriesOn(t *testing.T) {
+	t.Parallel()
+	db := sqliteDatabase(t)
+	carryOn(db, db.load("v1-filled"))
+}
+
+// carryOn checks that a fixture is whole, and that its jobs and repeats then run.
+func carryOn(db database, held fixture) {
+	t, q := db.T, requireWhole(db, held)
+	handle := func(_ context.Context, job durable.JobInfo) error {
+		i := slices.IndexFunc(held.Jobs, func(stored durable.JobInfo) bool { return stored.ID == job.ID })
+		if i < 0 || !reflect.DeepEqual(job.Payload, held.Jobs[i].Payload) {
+			t.Errorf("job %d ran with the payload %q", job.ID, job.Payload)
+		}
+		return nil
+	}
+	q.Handle("mail", handle)
+	q.Handle("export", handle)
+	reports := q.intercept("report")
+	check(t, q.Resume(t.Context(), "export"))
+	db.exec(`DELETE FROM tock_leases`) // in case this machine's clock is behind the fixture's
+	q.start()
+	equal(t, "repeat", receive(t, reports).Repeat, "often")
+	for _, job := range held.Jobs {
+		want := job.State
+		switch {
+		case job.State == durable.Running && (job.Key == "replaced" || job.Key == "aborted"):
+			want = durable.Canceled
+		case job.State == durable.Running, job.State == durable.Waiting && job.Due.Before(time.Now()):
+			want = durable.Done
+		}
+		q.await(job.ID, want)
+	}
+}

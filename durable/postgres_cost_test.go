@@ -1,0 +1,128 @@
+package durable_test
+
+// These tests count what the server reads, so that they hold on any machine.
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tocklib/tock/durable/internal/store"
+	"github.com/tocklib/tock/durable/postgres"
+	"github.com/tocklib/tock/internal/pgtest"
+)
+
+// pgTraced returns a store whose statements are measured. Its tables are never vacuumed.
+func pgTraced(db database) (*pgtest.Trace, *postgres.Store) {
+	trace := pgtest.NewTrace(db.T, db.address)
+	s, err := postgres.New(db.Context(), trace.Pool)
+	check(db.T, err)
+	db.Cleanup(func() { check(db.T, s.Close()) })
+	db.exec(`ALTER TABLE tock_jobs SET (autovacuum_enabled = off)`)
+	return trace, s
+}
+
+func pagesOf(statements []pgtest.Statement) (pages int) {
+	for _, s := range statements {
+		pages += s.Plan.Pages()
+	}
+	return pages
+}
+
+// pgFill stores n jobs that are due. The columns are expressions of their number, n.
+func pgFill(db database, n int, kind, tenant string) {
+	db.exec(fmt.Sprintf(`INSERT INTO tock_jobs (kind, key, tenant, state, due_at, created_at, max_attempts)
+		SELECT %s, '', tenant, CASE tenant WHEN '' THEN 'waiting' ELSE 'waiting_turn' END, now() - interval '1 day' + n * interval '1 ms', now(), 0
+		FROM generate_series(1, %d) n, LATERAL (SELECT %s) t (tenant)`, kind, n, tenant))
+}
+
+// pgDrain claims and finishes the given number of jobs.
+func pgDrain(t *testing.T, backend store.Backend, claimer store.Claimer, want store.Want, jobs int) {
+	for jobs > 0 {
+		c := claim(t, claimer, want)
+		if len(c.Jobs) == 0 {
+			t.Fatalf("%d jobs were not claimed", jobs)
+		}
+		var outcomes []store.Outcome
+		for _, job := range c.Jobs {
+			outcomes = append(outcomes, store.Outcome{ID: job.ID, Lease: c.Lease, State: store.Done, Attempts: 1})
+		}
+		check(t, errorOf(backend.Finish(t.Context(), outcomes)))
+		jobs -= len(c.Jobs)
+	}
+}
+
+func TestPostgresNoStatementDependsOnStatistics(t *testing.T) {
+	t.Parallel()
+	db := postgresDatabase(t)
+	trace, s := pgTraced(db)
+	pgFill(db, 2, `'other'`, `''`)
+	pgRun(db, `ANALYZE tock_jobs, tock_leases, tock_repeats, tock_kinds`)
+	pgUseEverything(db, s) // so that the plans are made and kept while the table is tiny
+	db.exec(`DELETE FROM tock_jobs; DELETE FROM tock_kinds`)
+	pgFill(db, 50_000, `'other'`, `CASE WHEN n % 2 = 0 THEN '' ELSE (n % 100)::text END`)
+
+	for _, statement := range trace.During(func() { pgUseEverything(db, s) }) {
+		// Only counting has to look at every job.
+		if counts := strings.Contains(statement.SQL, "GROUP BY kind") && !strings.Contains(statement.SQL, "UPDATE"); counts {
+			continue
+		}
+		if scans := statement.Plan.Scans(); slices.Contains(scans, "Seq Scan of tock_jobs") || statement.Plan.Pages() > 150 {
+			t.Errorf("%d pages, by %v, for\n%s", statement.Plan.Pages(), scans, statement.SQL)
+		}
+	}
+}
+
+func TestPostgresCostOfAClaimFollowsTheJobsThatItTakes(t *testing.T) {
+	t.Parallel()
+	const taken = 4000
+	pagesPerJob := func(stored, kinds int, tenant string) int {
+		db := postgresDatabase(t)
+		trace, s := pgTraced(db)
+		pgFill(db, stored, fmt.Sprintf(`(n %% %d)::text`, kinds), tenant)
+		var names []string
+		for k := range kinds {
+			names = append(names, fmt.Sprint(k))
+		}
+		backend, _ := store.Unseal(s)
+		return pagesOf(trace.During(func() { pgDrain(t, backend, backend.NewClaimer(), wantOf(1000, names...), taken) })) / taken
+	}
+	plain := pagesPerJob(taken, 1, `''`)
+	for name, pages := range map[string]int{
+		"a long backlog": pagesPerJob(10*taken, 1, `''`),
+		"500 kinds":      pagesPerJob(10*taken, 500, `''`),
+		"2,000 tenants":  pagesPerJob(10*taken, 1, `(n % 2000)::text`),
+	} {
+		if pages > 2*plain {
+			t.Errorf("with %s a job costs %d pages, against %d", name, pages, plain)
+		}
+	}
+}
+
+func TestPostgresClaimsSeldomPassOverWhatAnOpenTransactionKeeps(t *testing.T) {
+	t.Parallel()
+	const dead, claims, each = 40_000, 40, 50
+	db := pgPrivate(t)
+	trace, s := pgTraced(db)
+	pgFill(db, dead+claims*each, `'k'`, `''`)
+	snapshot := db.begin(nil)
+	check(t, snapshot.exec(`SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1`))
+	db.exec(fmt.Sprintf(`UPDATE tock_jobs SET state = 'done', finished_at = now() WHERE id <= %d`, dead))
+
+	backend, _ := store.Unseal(s)
+	began, passes := time.Now(), 0
+	for _, statement := range trace.During(func() { pgDrain(t, backend, backend.NewClaimer(), wantOf(each, "k"), claims*each) }) {
+		if !strings.Contains(statement.SQL, "UPDATE") && statement.Plan.Pages() > 400 {
+			passes++
+		}
+		if pages := statement.Plan.Pages(); strings.Contains(statement.SQL, "UPDATE") && pages > 60*each {
+			t.Fatalf("%d pages for\n%s", pages, statement.SQL)
+		}
+	}
+	// A pass over that many entries is reckoned at 10 ms, and gets a twentieth of the time.
+	if most := 1 + int(time.Since(began)/(200*time.Millisecond)); passes == 0 || passes > most {
+		t.Errorf("%d claims passed over the dead rows %d times, want 1 to %d", claims, passes, most)
+	}
+}
