@@ -2,12 +2,14 @@ package postgres_test
 
 import (
 	"context"
+	"database/sql"
 	"log"
 	"os"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	_ "github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/tocklib/tock/durable"
 	"github.com/tocklib/tock/durable/postgres"
@@ -74,4 +76,61 @@ func ExampleStore_EnqueueTx() {
 		_, err := store.EnqueueTx(ctx, tx, durable.Job{Kind: "receipt", Key: "ann"})
 		return err
 	}))
+}
+
+// The same for a program that reaches PostgreSQL through database/sql.
+func ExampleStore_EnqueueSQL() {
+	ctx, url := context.Background(), os.Getenv("DATABASE_URL")
+	store, err := postgres.Open(ctx, url)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer store.Close()
+	db, err := sql.Open("pgx", url)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer db.Close()
+
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer func() { _ = tx.Rollback() }()
+	if _, err := tx.ExecContext(ctx, `INSERT INTO orders (customer) VALUES ('ann')`); err != nil {
+		log.Panic(err)
+	}
+	if _, err := store.EnqueueSQL(ctx, tx, durable.Job{Kind: "receipt", Key: "ann"}); err != nil {
+		log.Panic(err)
+	}
+	log.Print(tx.Commit())
+}
+
+// The reminder is cancelled only if the payment is stored.
+func ExampleStore_CancelSQL() {
+	ctx, url := context.Background(), os.Getenv("DATABASE_URL")
+	store, err := postgres.Open(ctx, url)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer store.Close()
+	db, err := sql.Open("pgx", url)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer db.Close()
+
+	tx, err := db.BeginTx(ctx, nil)
+	if err != nil {
+		log.Panic(err)
+	}
+	defer func() { _ = tx.Rollback() }()
+	if _, err := tx.ExecContext(ctx, `UPDATE invoices SET paid = true WHERE id = 7`); err != nil {
+		log.Panic(err)
+	}
+	canceled, err := store.CancelSQL(ctx, tx, "remind", "invoice 7")
+	if err != nil {
+		log.Panic(err)
+	}
+	log.Print(canceled, tx.Commit())
 }
