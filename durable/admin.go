@@ -11,8 +11,8 @@ import (
 )
 
 // Retry makes a job due now, with all of its attempts ahead of it, whether it
-// was waiting or finished. It fails with [ErrNotFound], [ErrRunning] or
-// [ErrKeyInUse].
+// was waiting or finished. One that is due already keeps its place. It fails
+// with [ErrNotFound], [ErrRunning] or [ErrKeyInUse].
 func (q *Queue) Retry(ctx context.Context, id int64) error {
 	err := q.amend(ctx, id, store.Retry)
 	if err == nil {

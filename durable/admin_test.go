@@ -188,6 +188,16 @@ func (q queue) states() string {
 	return strings.Join(states, " ")
 }
 
+func TestRetryKeepsThePlaceOfAJobThatIsDue(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		q, due := db.queue(), time.Date(2001, 2, 3, 0, 0, 0, 0, time.UTC)
+		id := q.add(durable.Job{Kind: "k", Due: due})
+		check(t, q.Retry(t.Context(), id))
+		equal(t, "jobs retried", q.retryAll(durable.Filter{State: durable.Waiting}), 1)
+		equal(t, "due", q.get(id).Due, due)
+	})
+}
+
 func TestRetryAllRunsOnlyTheNewestJobOfAKey(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
 		q := db.queue()

@@ -27,8 +27,8 @@ type claimer struct {
 // A request is a claim as it was asked for.
 type request struct {
 	store.Want
-	at              time.Time
-	endings, alerts uint64 // the pool's and the worker's counts at that time
+	at                      time.Time
+	jobsEnded, abortWakeups uint64 // the pool's and the worker's counts at that time
 }
 
 func (c *claimer) step(ctx context.Context) (time.Duration, error) {
@@ -37,7 +37,7 @@ func (c *claimer) step(ctx context.Context) (time.Duration, error) {
 		return 0, nil
 	}
 	if c.backlogged {
-		gather(ctx, c.pool.roomFreed, func() bool { return c.hasRoom(c.most) })
+		waitForBatch(ctx, c.pool.roomFreed, func() bool { return c.hasRoom(c.most) })
 	}
 	if !c.pool.shared {
 		select {
@@ -86,7 +86,7 @@ func (c *claimer) request() request {
 			Kinds: c.pool.kinds, Limit: min(c.pool.room(), c.most), Bytes: batchBytes, Lease: c.lease, Worker: c.name,
 			SuspectAt: suspectAt(c.maxCrashes), BarredAt: barredAt(c.maxCrashes, c.suspects),
 		},
-		at: time.Now(), endings: c.pool.endings, alerts: c.alerts,
+		at: time.Now(), jobsEnded: c.pool.jobsEnded, abortWakeups: c.abortWakeups,
 	}
 }
 
@@ -105,7 +105,7 @@ func (c *claimer) resize(jobs int, took time.Duration) {
 func (c *claimer) pause(asked request, got store.Claim, took time.Duration) time.Duration {
 	c.mu.Lock()
 	c.pool.atLimit = got.Full
-	placeFreed := got.Full && c.pool.endings != asked.endings
+	placeFreed := got.Full && c.pool.jobsEnded != asked.jobsEnded
 	c.mu.Unlock()
 
 	misses := c.misses
@@ -137,11 +137,11 @@ func (c *claimer) start(asked request, claim store.Claim) {
 	slices.SortFunc(runs, func(a, b *run) int { return cmp.Or(a.job.Due.Compare(b.job.Due), cmp.Compare(a.job.ID, b.job.ID)) })
 
 	c.mu.Lock()
-	l := c.hold(claim.Lease, len(runs), asked.at)
+	l := c.addLease(claim.Lease, len(runs), asked.at)
 	for _, r := range runs {
 		c.admit(r, l)
 	}
-	if c.alerts != asked.alerts {
+	if c.abortWakeups != asked.abortWakeups {
 		c.abortsChanged.send() // one of these may have been aborted before it was in runs
 	}
 	c.mu.Unlock()

@@ -64,7 +64,7 @@ func (w *worker) crashed(orphan store.Orphan, detail string) store.Outcome {
 	case crashes >= w.maxCrashes:
 		o.State = store.Dead
 	case crashes > 1:
-		// Scatter them, so that most are done before the one at fault runs again.
+		// A random delay lets most jobs finish before the one that causes the crashes runs again.
 		o.Delay = rand.N(w.lease)
 	}
 	return o

@@ -161,7 +161,7 @@ func (f *firer) plan(ctx context.Context, r store.Upcoming, now time.Time) (stor
 }
 
 // dueInstants returns the instants to enqueue, from first on, and the one after
-// them. First stands for all that passed before the kind was being watched.
+// them. The job for first also covers the instants from before this worker handled the kind.
 func dueInstants(schedule sched.Schedule, first, watched, now time.Time) (instants []time.Time, next time.Time) {
 	from := first
 	switch {

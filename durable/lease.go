@@ -25,7 +25,8 @@ type lease struct {
 	expiry   *time.Timer // cancels ctx at the deadline
 }
 
-// lost looks at the clock as well as the timer, which a stall leaves behind.
+// lost reports whether the lease has run out. It checks the clock too, because the timer
+// fires late after the process was stalled.
 func (l *lease) lost() bool {
 	return time.Until(l.deadline) <= 0 || errors.Is(context.Cause(l.ctx), ErrLeaseLost)
 }
@@ -39,9 +40,9 @@ func (w *worker) heartbeat() time.Duration { return w.lease / 4 }
 
 func (w *worker) deadline(asked time.Time) time.Time { return asked.Add(w.lease - w.lease/10) }
 
-// hold takes on a lease that the store was asked for at the given time. The
+// addLease takes on a lease that the store was asked for at the given time. The
 // caller holds mu.
-func (w *worker) hold(id int64, jobs int, asked time.Time) *lease {
+func (w *worker) addLease(id int64, jobs int, asked time.Time) *lease {
 	l := &lease{id: id, jobs: jobs, deadline: w.deadline(asked)}
 	l.ctx, l.cancel = context.WithCancelCause(w.jobsCtx)
 	l.expiry = time.AfterFunc(time.Until(l.deadline), func() { l.cancel(ErrLeaseLost) })
@@ -52,8 +53,8 @@ func (w *worker) hold(id int64, jobs int, asked time.Time) *lease {
 	return l
 }
 
-// drop forgets a lease, which the store will let run out. The caller holds mu.
-func (w *worker) drop(l *lease) {
+// removeLease forgets a lease, which the store will let run out. The caller holds mu.
+func (w *worker) removeLease(l *lease) {
 	delete(w.leases, l.id)
 	l.expiry.Stop()
 	l.cancel(nil)

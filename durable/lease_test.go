@@ -63,7 +63,7 @@ func TestJobOutlivesItsLeaseOnHeartbeats(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
 		const lease = time.Second
 		for range 2 {
-			q := db.queue(durable.WithLease(lease), durable.WithMaxCrashes(1000))
+			q := db.queue(durable.WithLease(lease))
 			q.Handle("k", func(ctx context.Context, _ durable.JobInfo) error {
 				select {
 				case <-time.After(5 * lease / 2):
@@ -73,9 +73,10 @@ func TestJobOutlivesItsLeaseOnHeartbeats(t *testing.T) {
 			})
 			q.start()
 		}
-		// A stall can rightly cost a run its lease. Without heartbeats every run would.
+		// A stall can rightly cost a run its lease. Without heartbeats every run would,
+		// and the job would be dead.
 		q := db.queue()
-		equal(t, "attempts", q.await(q.add(durable.Job{Kind: "k"}), durable.Done).Attempt, 1)
+		q.await(q.add(durable.Job{Kind: "k"}), durable.Done)
 	})
 }
 

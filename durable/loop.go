@@ -48,10 +48,10 @@ func await(ctx context.Context, c <-chan struct{}, d time.Duration) bool {
 	return false
 }
 
-// gather waits a moment for enough to be true, looking again at each change.
+// waitForBatch waits a moment for enough to be true, looking again at each change.
 // Short jobs that were claimed together end together, and without this the
 // first of them would get a commit to itself.
-func gather(ctx context.Context, change signal, enough func() bool) {
+func waitForBatch(ctx context.Context, change signal, enough func() bool) {
 	for until := time.Now().Add(time.Millisecond); !enough() && await(ctx, change, time.Until(until)); {
 		if time.Until(until) <= 0 {
 			return
@@ -64,7 +64,8 @@ func gather(ctx context.Context, change signal, enough func() bool) {
 // began after the commit would be late by as much.
 type step func(context.Context) (time.Duration, error)
 
-// loop takes a step whenever it asks to be or wake is sent, until ctx ends.
+// loop calls step, waits for the time that it returned or for wake, and repeats until
+// ctx ends.
 func (w *worker) loop(ctx context.Context, duty string, wake signal, step step) {
 	for failures := 0; ctx.Err() == nil; {
 		began := time.Now()

@@ -9,12 +9,12 @@ type pool struct {
 	jobsChanged, roomFreed signal
 
 	// Guarded by Queue.mu.
-	kinds   []string // sorted, and never changed in place
-	size    int
-	running int    // runs that have not ended
-	held    int    // jobs claimed whose results the store has not answered for
-	endings uint64 // counts the calls of JobEnded
-	atLimit bool   // the last claim found a kind with all that its limit allows running
+	kinds     []string // sorted, and never changed in place
+	size      int
+	running   int    // runs that have not ended
+	held      int    // jobs claimed whose results the store has not answered for
+	jobsEnded uint64 // counts the calls of JobEnded
+	atLimit   bool   // the last claim found a kind with all that its limit allows running
 }
 
 // room returns how many more jobs may start. A job's worker is free before its

@@ -126,3 +126,23 @@ func TestPostgresClaimsSeldomPassOverWhatAnOpenTransactionKeeps(t *testing.T) {
 		t.Errorf("%d claims passed over the dead rows %d times, want 1 to %d", claims, passes, most)
 	}
 }
+
+func TestPostgresClaimThatMissedAPauseDoesNotReadTheWholeBacklog(t *testing.T) {
+	t.Parallel()
+	db := postgresDatabase(t)
+	trace, s := pgTraced(db)
+	pgFill(db, 20_000, `'k'`, `'acme'`)
+	backend, _ := store.Unseal(s)
+	claimer, other := backend.NewClaimer(), db.queue()
+	for range 10 { // A claim that closely follows a full one skips the survey.
+		check(t, backend.SetPaused(t.Context(), "k", false))
+		pgDrain(t, backend, claimer, wantOf(50, "k"), 100)
+		statements := trace.During(func() {
+			check(t, other.Pause(t.Context(), "k"))
+			equal(t, "jobs claimed", len(claim(t, claimer, wantOf(50, "k")).Jobs), 0)
+		})
+		if len(statements) > 20 {
+			t.Fatalf("a claim of a paused kind took %d statements", len(statements))
+		}
+	}
+}

@@ -137,6 +137,9 @@ func TestPostgresOldWorkersRunAndRestartThroughoutAnUpgrade(t *testing.T) {
 		"pause":  func(q queue) error { return q.Pause(t.Context(), "k") },
 		"limit":  func(q queue) error { return q.SetLimit(t.Context(), "k", sched.Limit{Running: 1}) },
 		"tenant": func(q queue) error { return errorOf(q.Enqueue(t.Context(), durable.Job{Kind: "k", Tenant: "a"})) },
+		"repeat with a tenant": func(q queue) error {
+			return q.Repeat(t.Context(), "r", "@yearly", durable.Job{Kind: "k", Tenant: "a"})
+		},
 		"meta": func(q queue) error {
 			return errorOf(q.Enqueue(t.Context(), durable.Job{Kind: "k", Meta: map[string]string{"a": "b"}}))
 		},

@@ -23,7 +23,7 @@ type result struct {
 // record stores the results that have come in, with one commit for as many as
 // came in during the last. A job's lease is renewed until this has succeeded.
 func (w *worker) record(ctx context.Context) (time.Duration, error) {
-	gather(ctx, w.resultsReady, func() bool {
+	waitForBatch(ctx, w.resultsReady, func() bool {
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		return len(w.results) == 0 || len(w.results) >= batchSize || w.running == 0
@@ -90,7 +90,7 @@ func (w *worker) settle(r result, verdict store.Verdict) {
 	*r.counter++
 	r.lease.jobs--
 	if r.lease.jobs == 0 {
-		w.drop(r.lease)
+		w.removeLease(r.lease)
 	}
 	w.held--
 	if w.held == 0 {

@@ -41,20 +41,20 @@ type worker struct {
 	claimLoops sync.WaitGroup // one for each pool
 	ownClaims  chan struct{}  // holds a token for each claim that a kind's own pool is making
 
-	resultsReady, renewNow, abortsChanged, repeatsChanged, clockSuspect, drained signal
+	resultsReady, renewNow, abortsChanged, repeatsChanged, recheckRepeats, drained signal
 
 	clockOffset atomic.Int64 // the store's clock less this process's, when last seen
 
 	// Guarded by Queue.mu.
-	handled  []string         // the kinds that have handlers; sorted, and never changed in place
-	pools    map[string]*pool // by kind; the shared pool's is empty
-	leases   map[int64]*lease
-	runs     map[int64]*run // those that have not ended, by their jobs' IDs
-	suspects []int          // the crashes of those runs that are suspects; see suspect.go
-	running  int            // runs that have not ended
-	held     int            // jobs claimed whose results the store has not answered for
-	results  []result       // not yet sent to the store
-	alerts   uint64         // counts the wake-ups that may have announced an abort
+	handled      []string         // the kinds that have handlers; sorted, and never changed in place
+	pools        map[string]*pool // by kind; the shared pool's is empty
+	leases       map[int64]*lease
+	runs         map[int64]*run // those that have not ended, by their jobs' IDs
+	suspects     []int          // the crashes of those runs that are suspects; see suspect.go
+	running      int            // runs that have not ended
+	held         int            // jobs claimed whose results the store has not answered for
+	results      []result       // not yet sent to the store
+	abortWakeups uint64         // counts the wake-ups that may have announced an abort
 }
 
 // Run runs jobs until ctx ends. It rides out failures of the store, which it
@@ -82,7 +82,7 @@ func (q *Queue) Run(ctx context.Context) error {
 		Queue: q, name: processName(), runCtx: ctx, jobsCtx: jobsCtx, storeCtx: storeCtx,
 		pools: make(map[string]*pool), leases: make(map[int64]*lease), runs: make(map[int64]*run),
 		ownClaims: make(chan struct{}, maxOwnClaims), resultsReady: newSignal(), renewNow: newSignal(),
-		abortsChanged: newSignal(), repeatsChanged: newSignal(), clockSuspect: newSignal(), drained: newSignal(),
+		abortsChanged: newSignal(), repeatsChanged: newSignal(), recheckRepeats: newSignal(), drained: newSignal(),
 	}
 	q.listeners.Add(w)
 	defer q.listeners.Remove(w)
@@ -94,7 +94,7 @@ func (q *Queue) Run(ctx context.Context) error {
 	loops.Go(func() { w.loop(jobsCtx, "look for aborted jobs", w.abortsChanged, w.findAborted) })
 	loops.Go(func() { w.loop(ctx, "rescue jobs", nil, w.rescue) })
 	loops.Go(func() { w.loop(ctx, "fire repeats", w.repeatsChanged, newFirer(w).fire) })
-	loops.Go(func() { w.loop(ctx, "check repeats", w.clockSuspect, newFirer(w).correct) })
+	loops.Go(func() { w.loop(ctx, "check repeats", w.recheckRepeats, newFirer(w).correct) })
 	loops.Go(func() { w.loop(ctx, "prune jobs", nil, w.prune) })
 	loops.Go(func() { w.watch(storeCtx, quit) })
 
@@ -160,7 +160,7 @@ func (w *worker) leftOver(cause error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, l := range w.leases {
-		w.drop(l)
+		w.removeLease(l)
 	}
 	switch {
 	case errors.Is(cause, store.ErrClosed):

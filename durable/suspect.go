@@ -25,7 +25,7 @@ func barredAt(maxCrashes int, suspects []int) int {
 	for together := 1; together <= len(suspects); together *= suspectSpread {
 		barred--
 	}
-	if slices.Max(suspects) >= barred { // one of those may not have more company
+	if slices.Max(suspects) >= barred { // A running suspect allows no more beside it.
 		return suspectAt(maxCrashes)
 	}
 	return barred

@@ -41,7 +41,7 @@ func (w *worker) JobEnded(kind string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if p := w.poolOf(kind); p != nil {
-		p.endings++
+		p.jobsEnded++
 		if p.atLimit {
 			p.jobsChanged.send()
 		}
@@ -51,10 +51,10 @@ func (w *worker) JobEnded(kind string) {
 // wakeAll has every loop look at the store again. The caller holds mu.
 func (w *worker) wakeAll() {
 	w.wakePools()
-	w.alerts++
+	w.abortWakeups++
 	w.abortsChanged.send()
 	w.repeatsChanged.send()
-	w.clockSuspect.send()
+	w.recheckRepeats.send()
 }
 
 // wakePools has every pool claim again. The caller holds mu.

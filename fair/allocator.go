@@ -143,6 +143,6 @@ func (a *allocator) vacate(t *task, ran time.Duration) {
 	}
 	t.history.ran += ran
 	t.history.burst += ran
-	// A longer turn means that nobody was queued, so nobody is owed for it.
+	// A turn runs longer than this only while nobody is queued, so the excess is not charged.
 	a.policy.stop(t, min(ran, a.slice+longestSilence))
 }

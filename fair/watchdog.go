@@ -21,9 +21,9 @@ const (
 	watchInterval  = time.Millisecond
 	longestSilence = 50 * time.Millisecond
 
-	// probe is a countdown that sends the next Yield to its checkpoint, and is
+	// noYieldMarker is a countdown that sends the next Yield to its checkpoint, and is
 	// still there at the next round only if there was none.
-	probe = math.MinInt32 / 2
+	noYieldMarker = math.MinInt32 / 2
 )
 
 // startWatchdog arms the watchdog for one round. It is called with s.mu held.
@@ -80,7 +80,7 @@ func (a *allocator) reclaim(silent []*task, runnable int, now time.Duration) {
 func (a *allocator) silent(now time.Duration) []*task {
 	var silent []*task
 	for _, t := range a.holders {
-		if t.countdown.Swap(probe) == probe && t.yielding.Load() == 0 {
+		if t.countdown.Swap(noYieldMarker) == noYieldMarker && t.yielding.Load() == 0 {
 			silent = append(silent, t)
 		} else {
 			t.silence = now

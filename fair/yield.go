@@ -59,8 +59,8 @@ func (t *task) resume(now time.Duration) {
 		return
 	}
 	// Tasks that hand a slot from one to the next never let the P look for other
-	// work, so those too short to reach a Yield must pause here. The time since the
-	// last pause was not spent running, and counts for no more than makes one due.
+	// work, so those too short to reach a Yield must pause here. Time spent queued
+	// is not running time, so at most one interval between pauses is counted of it.
 	t.paused.store(max(t.paused.load(), now-t.s.pauseRate.at(now).Pause))
 	t.pauseIfDue(now)
 }

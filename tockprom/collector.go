@@ -13,25 +13,25 @@ type collector[S any] struct {
 	subsystem string
 	labels    prometheus.Labels
 	snapshot  func() S
-	publish   func(sheet, S) // must describe every metric for the zero S
+	publish   func(metricWriter, S) // must describe every metric for the zero S
 }
 
-func newCollector[S any](subsystem, name string, snapshot func() S, publish func(sheet, S)) *collector[S] {
+func newCollector[S any](subsystem, name string, snapshot func() S, publish func(metricWriter, S)) *collector[S] {
 	return &collector[S]{subsystem, prometheus.Labels{"name": name}, snapshot, publish}
 }
 
 // Describe takes no snapshot, so that registering never waits for a store.
 func (c *collector[S]) Describe(ch chan<- *prometheus.Desc) {
 	var zero S
-	c.publish(sheet{c.subsystem, c.labels, func(d *prometheus.Desc) { ch <- d }, func(prometheus.Metric) {}}, zero)
+	c.publish(metricWriter{c.subsystem, c.labels, func(d *prometheus.Desc) { ch <- d }, func(prometheus.Metric) {}}, zero)
 }
 
 func (c *collector[S]) Collect(ch chan<- prometheus.Metric) {
-	c.publish(sheet{c.subsystem, c.labels, func(*prometheus.Desc) {}, func(m prometheus.Metric) { ch <- m }}, c.snapshot())
+	c.publish(metricWriter{c.subsystem, c.labels, func(*prometheus.Desc) {}, func(m prometheus.Metric) { ch <- m }}, c.snapshot())
 }
 
-// A sheet is where the metrics of one snapshot are written.
-type sheet struct {
+// A metricWriter is where the metrics of one snapshot are written.
+type metricWriter struct {
 	subsystem string
 	labels    prometheus.Labels
 	describe  func(*prometheus.Desc) // is given every metric, even one that has no series
@@ -41,23 +41,23 @@ type sheet struct {
 // by has a figure for each value of a label.
 type by map[string]float64
 
-func (s sheet) gauge(name, help string, value float64) {
+func (s metricWriter) gauge(name, help string, value float64) {
 	s.value(s.desc(name, help), prometheus.GaugeValue, value)
 }
 
-func (s sheet) counter(name, help string, value float64) {
+func (s metricWriter) counter(name, help string, value float64) {
 	s.value(s.desc(name, help), prometheus.CounterValue, value)
 }
 
-func (s sheet) gauges(name, help, label string, values by) {
+func (s metricWriter) gauges(name, help, label string, values by) {
 	s.values(s.desc(name, help, label), prometheus.GaugeValue, values)
 }
 
-func (s sheet) counters(name, help, label string, values by) {
+func (s metricWriter) counters(name, help, label string, values by) {
 	s.values(s.desc(name, help, label), prometheus.CounterValue, values)
 }
 
-func (s sheet) lateness(help string, h tock.Histogram) {
+func (s metricWriter) lateness(help string, h tock.Histogram) {
 	var count uint64
 	buckets := map[float64]uint64{}
 	for bound, n := range h.Buckets() {
@@ -70,26 +70,26 @@ func (s sheet) lateness(help string, h tock.Histogram) {
 	s.write(desc, m, err)
 }
 
-func (s sheet) desc(name, help string, labels ...string) *prometheus.Desc {
+func (s metricWriter) desc(name, help string, labels ...string) *prometheus.Desc {
 	desc := prometheus.NewDesc(prometheus.BuildFQName("tock", s.subsystem, name), help, labels, s.labels)
 	s.describe(desc)
 	return desc
 }
 
-func (s sheet) values(desc *prometheus.Desc, kind prometheus.ValueType, values by) {
+func (s metricWriter) values(desc *prometheus.Desc, kind prometheus.ValueType, values by) {
 	for label, value := range values {
 		s.value(desc, kind, value, label)
 	}
 }
 
-func (s sheet) value(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels ...string) {
+func (s metricWriter) value(desc *prometheus.Desc, kind prometheus.ValueType, value float64, labels ...string) {
 	m, err := prometheus.NewConstMetric(desc, kind, value, labels...)
 	s.write(desc, m, err)
 }
 
 // write leaves an error, which means a name that is not UTF-8, for the registry
 // to report.
-func (s sheet) write(desc *prometheus.Desc, m prometheus.Metric, err error) {
+func (s metricWriter) write(desc *prometheus.Desc, m prometheus.Metric, err error) {
 	if err != nil {
 		m = prometheus.NewInvalidMetric(desc, err)
 	}

@@ -101,7 +101,7 @@ func TestLatenessBucketsAreCumulativeSeconds(t *testing.T) {
 		counts.Observe(d)
 	}
 	c := newCollector("x", "a", func() tock.Histogram { return tock.Histogram(counts) },
-		func(s sheet, h tock.Histogram) { s.lateness("Help.", h) })
+		func(s metricWriter, h tock.Histogram) { s.lateness("Help.", h) })
 	got := scrape(t, c)
 	expect(t, got, map[string]float64{
 		`tock_x_lateness_seconds_bucket{name="a",le="1e-06"}`:     1,

@@ -10,7 +10,7 @@ import (
 // which cover all of the scheduler's classes together.
 func NewSchedulerCollector(s *fair.Scheduler, name string) prometheus.Collector {
 	checkNotNil(s, "Scheduler")
-	return newCollector("scheduler", name, s.Stats, func(s sheet, st fair.Stats) {
+	return newCollector("scheduler", name, s.Stats, func(s metricWriter, st fair.Stats) {
 		s.gauge("slots", "Tasks that may compute at once.", float64(st.Slots))
 		publishFair(s, st)
 	})
@@ -25,7 +25,7 @@ func NewClassCollector(c *fair.Class, name string) prometheus.Collector {
 	return collector
 }
 
-func publishFair(s sheet, st fair.Stats) {
+func publishFair(s metricWriter, st fair.Stats) {
 	s.gauge("pending_tasks", "Tasks queued for a slot.", float64(st.Pending))
 	s.gauge("running_tasks", "Tasks that hold a slot.", float64(st.Running))
 	s.gauge("waiting_tasks", "Tasks that have given up their slot in Wait or Sleep.", float64(st.Waiting))

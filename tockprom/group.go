@@ -9,7 +9,7 @@ import (
 // NewGroupCollector returns a collector of the metrics tock_group_*.
 func NewGroupCollector(g *sched.Group, name string) prometheus.Collector {
 	checkNotNil(g, "Group")
-	return newCollector("group", name, g.Stats, func(s sheet, st sched.Stats) {
+	return newCollector("group", name, g.Stats, func(s metricWriter, st sched.Stats) {
 		s.gauge("pending_tasks", "Tasks waiting for their time, their key, a worker or a retry.", float64(st.Pending))
 		s.gauge("held_tasks", "Pending tasks that are due and wait for their key's limit or turn.", float64(st.Held))
 		s.gauge("running_tasks", "Tasks that are running.", float64(st.Running))

@@ -46,7 +46,7 @@ func byState(k durable.KindInfo) by {
 	}
 }
 
-func publishTotals(s sheet, kinds map[string]durable.KindInfo) {
+func publishTotals(s metricWriter, kinds map[string]durable.KindInfo) {
 	var all durable.KindInfo
 	for _, k := range kinds {
 		all = merge(all, k)
@@ -56,7 +56,7 @@ func publishTotals(s sheet, kinds map[string]durable.KindInfo) {
 	s.gauge("store_lag_seconds", "How long ago the time came for the earliest waiting job.", all.Lag.Seconds())
 }
 
-func publishKinds(s sheet, kinds map[string]durable.KindInfo) {
+func publishKinds(s metricWriter, kinds map[string]durable.KindInfo) {
 	jobs := s.desc("store_kind_jobs", "Jobs of a kind in the store.", "kind", "state")
 	due, retrying, lag, longest, paused := by{}, by{}, by{}, by{}, by{}
 	for kind, k := range kinds {

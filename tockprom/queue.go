@@ -125,7 +125,7 @@ func ask[T any](ctx context.Context, asking chan struct{}, query func(context.Co
 	}
 }
 
-func (r *queueReader) publish(s sheet, st queueSnapshot) {
+func (r *queueReader) publish(s metricWriter, st queueSnapshot) {
 	runs := outcomes(st.own.Done, st.own.Failed, st.own.Canceled, st.own.Refused)
 	runs["snoozed"], runs["aborted"] = float64(st.own.Snoozed), float64(st.own.Aborted)
 	s.gauge("running_jobs", "Handlers in this process that have not returned.", float64(st.own.Running))

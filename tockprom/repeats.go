@@ -41,7 +41,7 @@ func summarizeRepeats(repeats []durable.RepeatInfo, labels *labelSet) repeatSumm
 	return sum
 }
 
-func publishRepeats(s sheet, sum repeatSummary) {
+func publishRepeats(s metricWriter, sum repeatSummary) {
 	s.gauges("store_repeats", "Repeats in the store.", "state", by{
 		"ok": float64(sum.ok), "failing": float64(sum.failing), "broken": float64(sum.broken),
 	})

@@ -10,7 +10,7 @@ import (
 // timers of package tock's own functions, give it [tock.Default].
 func NewWheelCollector(w *tock.Wheel, name string) prometheus.Collector {
 	checkNotNil(w, "Wheel")
-	return newCollector("wheel", name, w.Stats, func(s sheet, st tock.Stats) {
+	return newCollector("wheel", name, w.Stats, func(s metricWriter, st tock.Stats) {
 		s.gauge("pending_timers", "Timers, tickers and sleeps that are waiting.", float64(st.Pending))
 		s.counters("timers_total", "Timers that fired, each tick included, or were stopped while pending.", "outcome", firings(st))
 		s.lateness("Time from a timer's rounded deadline to its firing.", st.Lateness)
@@ -20,7 +20,7 @@ func NewWheelCollector(w *tock.Wheel, name string) prometheus.Collector {
 // NewTimeoutsCollector returns a collector of the metrics tock_timeouts_*.
 func NewTimeoutsCollector[K comparable, V any](t *tock.Timeouts[K, V], name string) prometheus.Collector {
 	checkNotNil(t, "Timeouts")
-	return newCollector("timeouts", name, t.Stats, func(s sheet, st tock.Stats) {
+	return newCollector("timeouts", name, t.Stats, func(s metricWriter, st tock.Stats) {
 		s.gauge("pending_keys", "Keys that are waiting to expire.", float64(st.Pending))
 		s.counters("keys_total", "Keys that expired, each repeat included, or were deleted.", "outcome", firings(st))
 		s.lateness("Time from a key's rounded deadline to its expiry.", st.Lateness)

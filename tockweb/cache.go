@@ -12,7 +12,7 @@ const (
 	readTimeout = 20 * time.Second
 	minFresh    = time.Second
 	maxFresh    = time.Minute
-	restFactor  = 10                    // a value is reused for this many times what it took to read
+	reuseFactor = 10                    // a value is reused for this many times what it took to read
 	refreshWait = 50 * time.Millisecond // for a newer value, when an older one could be shown
 	overdue     = 3 * time.Second       // a reading that takes this much longer than usual is reported
 	keepUnused  = time.Minute
@@ -69,9 +69,9 @@ func newCache[K comparable, V any](concurrency int, read func(context.Context, K
 }
 
 // get returns the reading of key, and starts a new one if that is due. It waits
-// until the reading under way is as old as patience, or for less if there is a
+// until the reading under way is as old as maxWait, or for less if there is a
 // recent one that has not been invalidated.
-func (c *cache[K, V]) get(ctx context.Context, key K, patience time.Duration) reading[V] {
+func (c *cache[K, V]) get(ctx context.Context, key K, maxWait time.Duration) reading[V] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e := c.use(key)
@@ -80,7 +80,7 @@ func (c *cache[K, V]) get(ctx context.Context, key K, patience time.Duration) re
 	}
 	wanted := c.version
 	if e.version == wanted && time.Since(e.freshUntil) < overdue {
-		patience = min(patience, refreshWait)
+		maxWait = min(maxWait, refreshWait)
 	}
 	// A second round follows a reading that began before the cache was invalidated.
 	for again := true; again; {
@@ -88,7 +88,7 @@ func (c *cache[K, V]) get(ctx context.Context, key K, patience time.Duration) re
 			e.done, e.started = make(chan struct{}), time.Now()
 			go c.refresh(key, e, c.version)
 		}
-		again = e.done != nil && c.wait(ctx, e.done, e.started.Add(patience)) && e.version < wanted
+		again = e.done != nil && c.wait(ctx, e.done, e.started.Add(maxWait)) && e.version < wanted
 	}
 
 	r := e.reading
@@ -159,7 +159,7 @@ func (c *cache[K, V]) freshFor(cost time.Duration) time.Duration {
 	for _, other := range c.entries {
 		total += min(other.cost, cost)
 	}
-	return min(max(restFactor*total, minFresh), maxFresh)
+	return min(max(reuseFactor*total, minFresh), maxFresh)
 }
 
 // use returns the entry of key, and keeps it for another keepUnused. It returns nil

@@ -48,7 +48,7 @@ var (
 		gauges:   []measure{runningGauge},
 		counters: []measure{
 			doneCounter, failedCounter, snoozedCounter, abortedCounter,
-			canceledCounter.named("put back at shutdown"), refusedCounter.named("lost their lease"),
+			canceledCounter.named("put back unfinished"), refusedCounter.named("lost their lease"),
 		},
 	}
 	groupType = &sourceType{

@@ -17,8 +17,8 @@ func (s storeStatus) Old() bool { return !s.ReadAt.IsZero() && time.Since(s.Read
 
 func statusOf[V any](r reading[V]) storeStatus { return storeStatus{r.At, messageOf(r.Err)} }
 
-func (r *request) summaryOf(queue *Source, patience time.Duration) reading[summary] {
-	return queue.store.summary.get(r.Context(), struct{}{}, patience)
+func (r *request) summaryOf(queue *Source, maxWait time.Duration) reading[summary] {
+	return queue.store.summary.get(r.Context(), struct{}{}, maxWait)
 }
 
 type queueView struct {

@@ -56,9 +56,9 @@ func shorten(s string, n int) string {
 }
 
 // Errors quote the addresses that they could not reach. These match a password in
-// a URL, and in a connection string or a query.
+// a URL, also one that the store has cut short, and in a connection string or a query.
 var (
-	urlPassword     = regexp.MustCompile(`(://[^\s:/@]*:)[^\s/]+@`)
+	urlPassword     = regexp.MustCompile(`(://[^\s:/@]*:)([^\s/]+@|[^\s/]*\pL(\S*@|\S*$))`)
 	settingPassword = regexp.MustCompile(`(?i)(password\s*=\s*)('(\\.|[^'\\])*'|"(\\.|[^"\\])*"|[^\s&]+)`)
 )
 

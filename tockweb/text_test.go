@@ -27,6 +27,8 @@ func TestPasswordsAreHiddenInErrors(t *testing.T) {
 	padding := strings.Repeat("x", errorLineBytes-len(" redis://u:sec"))
 	for message, want := range map[string]string{
 		"postgres://app:s@cret@db/shop: refused":    "postgres://app:[hidden]@db/shop: refused",
+		"parse postgres://app:ab/cd@db/x: bad port": "parse postgres://app:[hidden]@db/x: bad port",
+		"cut short at postgres://app:hunt":          "cut short at postgres://app:[hidden]@",
 		"redis://:secret@cache":                     "redis://:[hidden]@cache",
 		"GET /in?user=a&Password=secret&next=1":     "GET /in?user=a&Password=[hidden]&next=1",
 		`sslpassword = 'it\'s secret' host=db`:      "sslpassword = [hidden] host=db",

@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"net/url"
 	"os"
 	"time"
@@ -16,7 +17,10 @@ import (
 	"github.com/tocklib/tock/durable/sqlite"
 )
 
-const connectTimeout = 10 * time.Second
+const (
+	connectTimeout = 10 * time.Second
+	currentFormat  = 2 // of an SQLite file, once it has been opened
+)
 
 // use calls f with the queue, which must exist.
 func (in *invocation) use(ctx context.Context, f func(*durable.Queue) error) error {
@@ -66,7 +70,7 @@ func (in *invocation) writable() (database, error) {
 func (in *invocation) open(ctx context.Context, db database, f func(*durable.Queue) error, opts ...durable.StoreOption) (err error) {
 	var store durable.Store
 	if db.connString == "" {
-		store, err = in.openFile(ctx, db.path, opts)
+		store, err = in.openFile(ctx, db, opts)
 	} else {
 		var pool *pgxpool.Pool
 		if pool, err = connect(ctx, db.connString); err != nil {
@@ -84,14 +88,18 @@ func (in *invocation) open(ctx context.Context, db database, f func(*durable.Que
 
 // openFile warns if opening has upgraded the file, since even a command that only
 // reads then stops the workers of an older release.
-func (in *invocation) openFile(ctx context.Context, path string, opts []durable.StoreOption) (durable.Store, error) {
-	before := formatOf(ctx, path)
-	store, err := sqlite.Open(ctx, path, opts...)
+func (in *invocation) openFile(ctx context.Context, db database, opts []durable.StoreOption) (durable.Store, error) {
+	format := formatOf(ctx, db.path)
+	upgrades := format > 0 && format < currentFormat
+	if upgrades && db.mode == "ro" {
+		return nil, fmt.Errorf("--db has mode=ro, and the queue would first have to be upgraded from format %d", format)
+	}
+	store, err := sqlite.Open(ctx, db.path, opts...)
 	if err != nil {
 		return nil, err
 	}
-	if after := formatOf(ctx, path); before > 0 && after > before {
-		in.note("warning: upgraded the queue from format %d to %d; workers of an older release take no more jobs from it", before, after)
+	if upgrades {
+		in.note("warning: upgraded the queue from format %d to %d; workers of an older release take no more jobs from it", format, currentFormat)
 	}
 	return store, nil
 }

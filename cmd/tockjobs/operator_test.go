@@ -208,7 +208,12 @@ func TestAnUpgradeOfAFileIsAnnouncedOnce(t *testing.T) {
 	s := shell{T: t, db: filepath.Join(t.TempDir(), "100% old?.db")}
 	old, err := os.ReadFile("../../durable/testdata/sqlite-v1.db")
 	s.check(errors.Join(err, os.WriteFile(s.db, old, 0o600)))
+	other := filepath.Join(t.TempDir(), "old.db")
+	s.check(os.WriteFile(other, old, 0o600))
+	shell{T: t, db: "file:" + other + "?mode=ro"}.expect(1, "would first have to be upgraded from format 1", "stats")
+
 	s.expect(0, "warning: upgraded the queue from format 1", "stats")
+	s.expect(1, "user:ann@example.com", "cancel", "--kind", "mail", "--key", "user:ann@example.com")
 	if _, errs := s.run(0, "stats"); errs != "" {
 		t.Errorf("the second command printed %q", errs)
 	}

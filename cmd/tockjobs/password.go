@@ -56,10 +56,17 @@ func passwordMayRunOn(pairs []string) bool {
 	return i >= 0 && slices.ContainsFunc(pairs[i+1:], func(pair string) bool { return !usualParameter.MatchString(pair) })
 }
 
+var nameFlags = []string{"--kind", "--key", "--tenant"}
+
 // hidePasswords removes from a message the passwords of any addresses among
 // args, which it may quote if one was given in the wrong place.
 func hidePasswords(message string, args []string) string {
-	for _, arg := range args {
+	for i, arg := range args {
+		flag, _, _ := strings.Cut(arg, "=")
+		isName := slices.Contains(nameFlags, flag) || i > 0 && slices.Contains(nameFlags, args[i-1])
+		if isName && !strings.Contains(arg, "://") && !strings.Contains(arg, "password") {
+			continue // such as the key user:ann@example.com
+		}
 		for _, secret := range password.FindAllString(unquote(arg), -1) {
 			quoted := strconv.Quote(secret)
 			message = strings.NewReplacer(secret, "[hidden]", quoted[1:len(quoted)-1], "[hidden]").Replace(message)

@@ -7,12 +7,12 @@ import (
 )
 
 // retryJob is the SET list of [store.Retry].
-const retryJob = `state = ` + waitingState + `, due_at = now(), finished_at = NULL,
-	attempts = 0, crashes = 0, superseded = false, aborted = false`
+const retryJob = `state = ` + waitingState + `, due_at = least(now(), CASE WHEN finished_at IS NULL THEN due_at END),
+	finished_at = NULL, attempts = 0, crashes = 0, superseded = false, aborted = false`
 
 func (b *backend) Amend(ctx context.Context, id int64, action store.Action) (was string, err error) {
 	var kind string
-	err = b.transactPatiently(ctx, func(tx *transaction) error {
+	err = b.transactWithLockRetry(ctx, func(tx *transaction) error {
 		err := tx.send(ctx, query(`SELECT `+publicState+`, kind FROM tock_jobs WHERE id = $1 FOR UPDATE`, id).into(&was, &kind))
 		switch {
 		case err != nil:
@@ -56,10 +56,15 @@ func (b *backend) RetryAll(ctx context.Context, filter store.Filter) (ids []int6
 	var kinds []string
 	for {
 		// If a key gets a new job meanwhile, the next try sees that and leaves it out.
-		err = b.transactPatiently(ctx, func(tx *transaction) error {
+		err = b.transactWithLockRetry(ctx, func(tx *transaction) error {
 			return tx.commit(ctx, query(sql, s.args...).into(&ids, &kinds), noLockTimeout)
 		})
 		switch {
+		case err == nil && len(ids) == 0:
+			// Jobs that changed after the statement began were passed over, and there may be more.
+			if n, err := b.Retryable(ctx, filter); err != nil || n == 0 {
+				return nil, err
+			}
 		case err == nil:
 			b.changes.note(kinds...)
 			return ids, nil

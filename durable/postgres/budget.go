@@ -8,7 +8,8 @@ import "time"
 //
 // So the searches of a worker go on from where the last one ended, and go back to
 // the start only as often as they can afford to. What that costs is counted by
-// the server, in index entries and pages. A clock would take a stall for a cost.
+// the server, in index entries and pages. Elapsed time would count delays of
+// the network and the scheduler too.
 
 const (
 	entryCost = 250 * time.Nanosecond // with the visit to its row

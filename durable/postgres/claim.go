@@ -70,6 +70,9 @@ func (c *claimer) Claim(ctx context.Context, want store.Want) (claim store.Claim
 	// Each round that finds only locked jobs moves a cursor past them.
 	for tried := true; err == nil && tried && len(claim.Jobs) == 0; {
 		tried, err = c.round(ctx, &claim)
+		if err == nil && tried && len(claim.Jobs) == 0 {
+			err = c.rereadRules(ctx)
+		}
 	}
 	if err != nil {
 		c.kinds, c.byName, c.backlogged = nil, nil, false // what was read within the transaction may not hold
@@ -78,7 +81,7 @@ func (c *claimer) Claim(ctx context.Context, want store.Want) (claim store.Claim
 	full := len(claim.Jobs) == c.want.Limit
 	claim.More = claim.More || c.backlogged || full
 	c.backlogged = full && c.want.Limit >= largeClaim
-	c.forecast(&claim, rewindAt)
+	c.setNextClaimTime(&claim, rewindAt)
 	return claim, nil
 }
 
@@ -148,9 +151,9 @@ func (c *claimer) mergeLanes(ctx context.Context) ([]*lane, error) {
 	}
 }
 
-// forecast tells the queue when to claim again. rewindAt is when a survey can
+// setNextClaimTime tells the queue when to claim again. rewindAt is when a survey can
 // cover what the last one left out, by the local clock; zero if it left out nothing.
-func (c *claimer) forecast(claim *store.Claim, rewindAt time.Time) {
+func (c *claimer) setNextClaimTime(claim *store.Claim, rewindAt time.Time) {
 	claim.Now = c.now
 	consider := func(t time.Time) {
 		if claim.Next.IsZero() || t.Before(claim.Next) {
@@ -165,7 +168,7 @@ func (c *claimer) forecast(claim *store.Claim, rewindAt time.Time) {
 		switch {
 		case k.paused:
 			continue
-		case k.full():
+		case k.atRunningLimit():
 			claim.Full = true
 			continue
 		case k.busy:

@@ -65,7 +65,7 @@ func (b *backend) enqueueShared(ctx context.Context, take func() []store.Job) (i
 func (b *backend) enqueueAlone(ctx context.Context, jobs []store.Job) (ids []int64, err error) {
 	transact := b.users.transact
 	if hasKeys(jobs) {
-		transact = b.transactPatiently
+		transact = b.transactWithLockRetry
 	}
 	err = transact(ctx, func(tx *transaction) error {
 		ids, err = b.insertAndCommit(ctx, tx, jobs)
@@ -96,7 +96,7 @@ func (b *backend) insertAndCommit(ctx context.Context, tx *transaction, jobs []s
 }
 
 func (b *backend) Cancel(ctx context.Context, kind, key string) (canceled bool, err error) {
-	err = b.transactPatiently(ctx, func(tx *transaction) error { return tx.commit(ctx, cancelKey(kind, key, &canceled)) })
+	err = b.transactWithLockRetry(ctx, func(tx *transaction) error { return tx.commit(ctx, cancelKey(kind, key, &canceled)) })
 	return canceled, err
 }
 

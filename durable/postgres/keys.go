@@ -81,9 +81,9 @@ func shareIDs(stored, rows []*jobRow) {
 	}
 }
 
-// collapse reduces the replacements of each key to the one or two that have the
-// same effect: the last that is not due, which gives up the key's place, and the
-// last of all with the earliest due time since then. The rows are sorted by key.
+// collapse reduces each key's rows to at most two with the same effect. The first is
+// the last row that is not due, if any, which gives up the key's place. The second is
+// the last row of all, with the earliest due time since then. The rows are sorted by key.
 func collapse(rows []*jobRow, now time.Time) (first, second []*jobRow) {
 	var notDue, due *jobRow
 	for i, r := range rows {

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tocklib/tock/durable/internal/store"
@@ -36,7 +37,7 @@ func (r *runningLeases) add(lease int64, jobs int) {
 
 func (r *rules) limited() bool { return r.limit.Running > 0 || r.limit.Every > 0 }
 
-func (r *rules) full() bool { return r.limit.Running > 0 && r.leases.jobs >= r.limit.Running }
+func (r *rules) atRunningLimit() bool { return r.limit.Running > 0 && r.leases.jobs >= r.limit.Running }
 
 // allow returns how many jobs may start, as far as is known.
 func (r *rules) allow(now time.Time) int {
@@ -74,6 +75,16 @@ func (c *claimer) readRules(kinds []*kindState) []statement {
 		k.paused, k.limit = false, store.Limit{} // unless it has a row
 	}
 	return statements
+}
+
+// rereadRules follows a take that got nothing. Its kinds may have been paused or
+// limited since the survey, and then further rounds would read all of their jobs in vain.
+func (c *claimer) rereadRules(ctx context.Context) error {
+	tried := slices.DeleteFunc(slices.Clone(c.kinds), func(k *kindState) bool { return k.share == 0 || k.busy })
+	if len(tried) == 0 {
+		return nil
+	}
+	return c.workers.pipeline(ctx, c.readRules(tried)...)
 }
 
 // countRunning returns the statement, if one is needed, that counts the running

@@ -15,12 +15,12 @@ var (
 // among those that notify.
 var noLockTimeout = query(setLocal(setting{"lock_timeout", "0"}))
 
-// transactPatiently runs f, which may have to wait for a user's transaction, for as
+// transactWithLockRetry runs f, which may have to wait for a user's transaction, for as
 // long as ctx allows. Calls that wait get no more than half of the pool between
 // them, and take turns in it. So they hold up no call that needs other rows.
 //
 // f may run several times. If it notifies, its commit needs [noLockTimeout].
-func (b *backend) transactPatiently(ctx context.Context, f func(*transaction) error) error {
+func (b *backend) transactWithLockRetry(ctx context.Context, f func(*transaction) error) error {
 	try := func(timeout statement) error {
 		return b.users.transact(ctx, func(tx *transaction) error {
 			tx.prepend(timeout)

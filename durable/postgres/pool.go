@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"slices"
 	"sync"
 	"time"
 
@@ -28,9 +27,9 @@ type pool struct {
 	settings string // the first statement of each transaction
 	sibling  *pool  // the store's other pool, which leads to the same server
 
-	// suspectsTimeouts is set if a call that runs out of time casts doubt on all
+	// resetOnTimeout is set if a call that runs out of time casts doubt on all
 	// the connections. It does not where users choose the deadlines.
-	suspectsTimeouts bool
+	resetOnTimeout bool
 
 	mu         sync.Mutex
 	generation context.Context // ends at the next reset
@@ -86,7 +85,7 @@ func newWorkerPool(ctx context.Context, config *pgxpool.Config) (*pool, error) {
 		return nil, err
 	}
 	p.settings = transactionSettings(config.ConnConfig.DefaultQueryExecMode, noTimeouts...)
-	p.suspectsTimeouts = true
+	p.resetOnTimeout = true
 	return p, nil
 }
 
@@ -155,7 +154,7 @@ func (p *pool) transact(ctx context.Context, f func(*transaction) error) error {
 		return store.ErrClosed
 	case hasCode(err, duplicateStatement, unknownStatement):
 		return fmt.Errorf("%w; behind a pooler without prepared statements, add default_query_exec_mode=exec to the URL", err)
-	case p.suspectsTimeouts && bounded && time.Until(deadline) <= 0:
+	case p.resetOnTimeout && bounded && time.Until(deadline) <= 0:
 		p.reset()
 	}
 	return err
@@ -191,42 +190,4 @@ func (p *pool) untilReset() context.Context {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.generation
-}
-
-// A transaction is one of the store's own. It begins with its first statement.
-type transaction struct {
-	pool     *pool
-	conn     *pgx.Conn
-	deferred []statement // to go ahead of the next that are sent
-}
-
-// begin does not leave the isolation level to the database's default: the
-// statements here count on seeing what others have just committed.
-const begin = `BEGIN ISOLATION LEVEL READ COMMITTED`
-
-func (tx *transaction) isOpen() bool {
-	return !tx.conn.IsClosed() && tx.conn.PgConn().TxStatus() != 'I'
-}
-
-// prepend saves a round trip by sending statements with the next ones.
-func (tx *transaction) prepend(statements ...statement) {
-	tx.deferred = append(tx.deferred, statements...)
-}
-
-func (tx *transaction) send(ctx context.Context, statements ...statement) error {
-	var opening []statement
-	if !tx.isOpen() {
-		opening = []statement{query(begin), query(tx.pool.settings)}
-	}
-	statements, tx.deferred = slices.Concat(opening, tx.deferred, statements), nil
-	return tx.conn.SendBatch(ctx, batchOf(tx.pool.schema, statements)).Close()
-}
-
-func (tx *transaction) lookUp(ctx context.Context, statements ...statement) error {
-	return tx.send(ctx, statements...)
-}
-
-// commit sends the last statements and commits, in one round trip.
-func (tx *transaction) commit(ctx context.Context, statements ...statement) error {
-	return tx.send(ctx, append(slices.Clip(statements), query(`COMMIT`))...)
 }

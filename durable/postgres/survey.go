@@ -44,7 +44,8 @@ func (s *surveys) choose(backlogged bool, now time.Time) (rewind int, all bool) 
 		}
 		return rewind, false
 	}
-	// A costly rewind covers all kinds, or those that change often would use up every one.
+	// A costly rewind covers all kinds. Otherwise those that change often would use the
+	// whole budget, and the rest would never be rewound.
 	return rewind, s.breadth.allows(now) || rewind < len(rewinds) && s.depth[rewind].costly()
 }
 

@@ -33,8 +33,8 @@ type source struct {
 // tenants that it last found keep their turns until it can, and are joined by
 // those of the earliest and the latest due jobs.
 type turns struct {
-	after      string          // the tenant that had the last turn in a complete order
-	lastServed string          // the same, since then
+	after      string          // the tenant served last by a claim that knew of all tenants
+	lastServed string          // the tenant served last by any claim
 	carried    []*source       // the tenants of the last claim that have more
 	exhausted  map[string]bool // the tenants whose due jobs this claim has found locked or gone
 }

@@ -38,10 +38,10 @@ func (b *backend) requireFormat2(ctx context.Context) error {
 	}
 	// The caller may hold the last connection of the users' pool. Its deadline is
 	// hidden from the workers' pool, which would take it for a dead connection.
-	undated, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	noDeadline, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, cancel)()
-	if err := b.workers.pipeline(undated, raiseVersion); err != nil {
+	if err := b.workers.pipeline(noDeadline, raiseVersion); err != nil {
 		return cmp.Or(ctx.Err(), err)
 	}
 	v.raised.Store(true)

@@ -3,8 +3,6 @@ package postgres
 import (
 	"context"
 	"errors"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -15,7 +13,7 @@ import (
 
 // A listening connection is silent whether or not it is alive, so it is tested
 // after this long without a word, and given as long to answer.
-const silence = 15 * time.Second
+const listenTimeout = 15 * time.Second
 
 var errReplaced = errors.New("the store has replaced its connections")
 
@@ -50,7 +48,7 @@ func (b *backend) listen(ctx context.Context, wake func(kind string)) error {
 	defer context.AfterFunc(b.workers.untilReset(), func() { cancel(errReplaced) })()
 
 	var conn *pgx.Conn
-	err := briefly(ctx, func(ctx context.Context) error {
+	err := withListenTimeout(ctx, func(ctx context.Context) error {
 		pooled, err := b.workers.conns.Acquire(ctx)
 		if err != nil {
 			return err
@@ -66,7 +64,7 @@ func (b *backend) listen(ctx context.Context, wake func(kind string)) error {
 		wake("") // what was sent while nobody listened is lost
 	}
 	for err == nil {
-		err = briefly(ctx, func(ctx context.Context) error {
+		err = withListenTimeout(ctx, func(ctx context.Context) error {
 			n, err := conn.WaitForNotification(ctx)
 			if err == nil {
 				wake(n.Payload)
@@ -74,7 +72,7 @@ func (b *backend) listen(ctx context.Context, wake func(kind string)) error {
 			return err
 		})
 		if pgconn.Timeout(err) {
-			err = briefly(ctx, conn.Ping)
+			err = withListenTimeout(ctx, conn.Ping)
 		}
 	}
 	if ctx.Err() != nil {
@@ -83,40 +81,8 @@ func (b *backend) listen(ctx context.Context, wake func(kind string)) error {
 	return err
 }
 
-func briefly(ctx context.Context, f func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, silence)
+func withListenTimeout(ctx context.Context, f func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, listenTimeout)
 	defer cancel()
 	return f(ctx)
-}
-
-// changes counts, for each kind that is claimed here, the events after which one
-// of its jobs may start sooner. It tells a claimer which kinds to look at first.
-// Some events are missed, such as those that no notification announces.
-type changes struct {
-	mu    sync.RWMutex
-	kinds map[string]*atomic.Uint64
-}
-
-// counter returns the number of a kind's changes, which are counted from now on.
-func (c *changes) counter(kind string) *atomic.Uint64 {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.kinds == nil {
-		c.kinds = make(map[string]*atomic.Uint64)
-	}
-	if c.kinds[kind] == nil {
-		c.kinds[kind] = new(atomic.Uint64)
-	}
-	return c.kinds[kind]
-}
-
-// note counts a change to each of the kinds, after it was committed.
-func (c *changes) note(kinds ...string) {
-	c.mu.RLock()
-	defer c.mu.RUnlock()
-	for _, kind := range kinds {
-		if n := c.kinds[kind]; n != nil {
-			n.Add(1)
-		}
-	}
 }

@@ -13,7 +13,7 @@ import (
 
 const (
 	deleteJob = `DELETE FROM tock_jobs WHERE id = ?1`
-	retryJob  = `UPDATE tock_jobs AS j SET state = 'waiting', due_at = ?2, finished_at = NULL,
+	retryJob  = `UPDATE tock_jobs AS j SET state = 'waiting', due_at = iif(state = 'waiting', min(due_at, ?2), ?2), finished_at = NULL,
 		attempts = 0, crashes = 0, superseded = 0, aborted = 0 WHERE id = ?1`
 )
 

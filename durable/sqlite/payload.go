@@ -34,7 +34,7 @@ func (s *session) keepPayload(payload []byte, stagedID int64) (int64, error) {
 		if err != nil || n > 0 {
 			return stagedID, err
 		}
-		// It was taken for abandoned.
+		// Pruning has deleted it as abandoned, so write it again.
 	}
 	return s.insert(insertPayload, payload)
 }

@@ -4,8 +4,8 @@ import "iter"
 
 // inSpan matches the rows whose IDs are in a span, given as [spanArgs].
 //
-// One statement for many rows costs half as much as one for each. But with IN
-// alone, statistics could make SQLite scan the table; a range it uses.
+// One statement for many rows costs half as much as one for each. BETWEEN makes
+// SQLite use the primary key. With IN alone, stale statistics could make it scan the table.
 const inSpan = `id BETWEEN +?1 AND +?2 AND (+?3 IS NULL OR +id IN (SELECT value FROM json_each(?3)))`
 
 const (

@@ -36,7 +36,7 @@ var longestBusy = [priorities]time.Duration{
 
 // A writer is the connection that makes all of a store's changes.
 type writer struct {
-	turns
+	priorityLock
 	closed    <-chan struct{}
 	committed func() // called after each commit, within its turn
 

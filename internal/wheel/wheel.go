@@ -35,8 +35,8 @@ type Wheel[E comparable] struct {
 	len       int
 	lastKey   int64 // of the entry last filed in a slot, or Gone once its page has left that slot
 	lastPage  Page  // of that entry
-	inUse     uint // a bit for each level with an occupied slot
-	ready     list // entries whose keys have passed, in order
+	inUse     uint  // a bit for each level with an occupied slot
+	ready     list  // entries whose keys have passed, in order
 	pages     pager[E]
 	levels    [levelCount]*level // made on first use
 	owner     Owner[E]

@@ -3,7 +3,7 @@
 // server renders everything, and the page works without this file.
 
 const period = 2000;
-const patience = 15000;
+const fetchTimeout = 15000;
 
 const main = document.getElementById("main");
 const toggle = document.getElementById("live");
@@ -49,7 +49,7 @@ async function fetchScreen() {
 	try {
 		const response = await fetch(location.origin + location.pathname + location.search, {
 			headers: { "Tock-Refresh": "1" },
-			signal: AbortSignal.timeout(patience),
+			signal: AbortSignal.timeout(fetchTimeout),
 		});
 		const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
 		return fresh.getElementById("main") && fresh.getElementById("sections") ? fresh : null;

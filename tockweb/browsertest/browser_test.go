@@ -249,7 +249,9 @@ func (b *tab) awaitRefreshes(n int64) {
 func TestChartsGrowUntilRefreshingIsPaused(t *testing.T) {
 	b := open(t)
 	b.visit("group")
-	b.await("a line is drawn", func() bool { return evaluate[bool](b, `document.querySelector(".plot .line")?.getTotalLength() >= 600`) })
+	b.await("a line is drawn", func() bool {
+		return evaluate[bool](b, `document.querySelector(".plot .line")?.getTotalLength() >= 600`)
+	})
 
 	// The page's timers are counted, which shows without waiting that no refresh is to come.
 	b.expect(`(() => {

@@ -36,9 +36,6 @@ type Volley struct {
 	// Pace is the time allowed for arming each callback: 1 µs unless set. If that
 	// proves too little, the volley is fired again with more.
 	Pace time.Duration
-	// Patience is how long nothing may fire before the rest counts as lost: 10 s
-	// unless set.
-	Patience time.Duration
 }
 
 // An Outcome is what became of a [Volley].
@@ -158,10 +155,10 @@ func (a *attempt) fire(record int) {
 	}
 }
 
-// await returns when all have fired, or none has for the volley's patience.
+// await returns when all have fired, or none has for the volley's lostAfter.
 func (a *attempt) await() {
-	patience := cmp.Or(a.Patience, 10*time.Second)
-	missing, check := -1, Now()+patience/10 // counting is slow, so not at once
+	const lostAfter = 10 * time.Second       // in which nothing has fired
+	missing, check := -1, Now()+lostAfter/10 // counting is slow, so not at once
 	for record := 0; record < a.Count; {
 		if a.firedAt[record].Load() != 0 {
 			record++
@@ -173,7 +170,7 @@ func (a *attempt) await() {
 			if missing == was {
 				return
 			}
-			check = Now() + patience
+			check = Now() + lostAfter
 		}
 		time.Sleep(5 * time.Millisecond)
 	}

@@ -42,7 +42,7 @@ func (t trial) runBacklog(q tockQueue, job durable.Job) (stop func() error, err 
 	select {
 	case <-busy:
 		return stop, nil
-	case <-time.After(patience):
+	case <-time.After(lostAfter):
 		return nil, errors.Join(errors.New("the backlog never started"), stop())
 	}
 }
@@ -99,7 +99,7 @@ func tenants(t trial) error {
 		switch job, err = q.Get(t.Context(), ids[0]); {
 		case job.State == durable.Done:
 			ids = ids[1:]
-		case time.Since(start) > patience:
+		case time.Since(start) > lostAfter:
 			err = errors.New("tenant B's jobs were never done")
 		default:
 			time.Sleep(time.Millisecond)

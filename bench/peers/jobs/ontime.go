@@ -50,7 +50,7 @@ func enqueueHelper(args []string) error {
 // reportLateness waits for n jobs to send how long after their due times they
 // started.
 func (t trial) reportLateness(offsets <-chan time.Duration, n int) {
-	seen := receive(offsets, n, patience)
+	seen := receive(offsets, n, lostAfter)
 	lateness := load.NewLateness(seen)
 	t.Report(load.MedianLate, lateness.Quantile(0.5))
 	t.Report(load.P99Late, lateness.Quantile(0.99))

@@ -45,7 +45,7 @@ func recovery(t trial) error {
 			err = errors.New("the job ran again while its owner lived")
 		}
 		t.Report(leases, float64(at.Sub(killed))/float64(shortLease))
-	case <-time.After(patience):
+	case <-time.After(lostAfter):
 		err = errors.New("the job never ran again")
 	}
 	return errors.Join(err, stop())

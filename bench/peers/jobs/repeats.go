@@ -12,8 +12,8 @@ import (
 
 const (
 	instants = 3
-	// repeatPatience is how long a queue may go without starting a missing job.
-	repeatPatience = 3 * time.Second
+	// repeatLostAfter is how long a queue may go without starting a missing job.
+	repeatLostAfter = 3 * time.Second
 )
 
 // repeats counts the jobs of three whole seconds, each of which should have one
@@ -48,11 +48,11 @@ func repeats(t trial) error {
 	})
 	stop := q.run(t.Context())
 	time.Sleep(time.Until(first))
-	seen := receive(starts, want, repeatPatience)
+	seen := receive(starts, want, repeatLostAfter)
 	if err := stop(); err != nil {
 		return err
 	}
-	seen = append(seen, receive(starts, len(starts), patience)...)
+	seen = append(seen, receive(starts, len(starts), lostAfter)...)
 
 	distinct, offsets := map[firing]bool{}, make([]time.Duration, len(seen))
 	for i, s := range seen {

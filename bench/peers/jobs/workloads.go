@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	kind     = "bench"
-	burnJobs = 50_000
-	patience = 30 * time.Second // after which a job that has not run is lost
+	kind      = "bench"
+	burnJobs  = 50_000
+	lostAfter = 30 * time.Second // after which a job that has not run is lost
 )
 
 var (

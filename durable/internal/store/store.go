@@ -20,9 +20,9 @@
 //
 // # Cost
 //
-// The calls of a [Worker] never wait behind the other calls of a [Backend],
-// however many or large those are, and never wait for a row that a user's
-// transaction has locked. Their cost follows the rows that they change or
+// The calls of a [Worker] never queue behind the other calls of a [Backend],
+// however many those are. On SQLite they wait for the one write in progress. On
+// PostgreSQL they wait for no row that a user's transaction has locked. Their cost follows the rows that they change or
 // return. No statement depends on the planner's statistics.
 package store
 

@@ -21,10 +21,10 @@ const (
 // bound, pools that claim without pause could shut out Enqueue.
 const claimStreak = 4
 
-// turns is a lock that serves heartbeats, then claims, and then workers and
+// priorityLock is a lock that serves heartbeats, then claims, and then workers and
 // callers alternately, each class in order. So however many callers wait, a claim
 // waits for one of them, and a worker's other duties for one each.
-type turns struct {
+type priorityLock struct {
 	mu      sync.Mutex
 	held    bool
 	waiting [priorities][]chan struct{}
@@ -33,7 +33,7 @@ type turns struct {
 }
 
 // acquire waits for a turn, which the caller must release unless there is an error.
-func (t *turns) acquire(ctx context.Context, p priority) error {
+func (t *priorityLock) acquire(ctx context.Context, p priority) error {
 	t.mu.Lock()
 	if !t.held {
 		t.held = true
@@ -54,19 +54,19 @@ func (t *turns) acquire(ctx context.Context, p priority) error {
 	if i := slices.Index(t.waiting[p], granted); i >= 0 {
 		t.waiting[p] = slices.Delete(t.waiting[p], i, i+1)
 	} else {
-		t.passOn() // the turn came at the same moment
+		t.grantNext() // the turn came at the same moment
 	}
 	return ctx.Err()
 }
 
-func (t *turns) release() {
+func (t *priorityLock) release() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.passOn()
+	t.grantNext()
 }
 
-// passOn gives the turn to the next waiter, if any. The caller holds mu.
-func (t *turns) passOn() {
+// grantNext gives the turn to the next waiter, if any. The caller holds mu.
+func (t *priorityLock) grantNext() {
 	waits := func(p priority) bool { return len(t.waiting[p]) > 0 }
 	var next priority
 	switch others := waits(worker) || waits(caller); {

@@ -13,7 +13,7 @@ import (
 // worker and a caller. Waiters in upper case give up first.
 func served(t *testing.T, arrivals string) string {
 	var (
-		lock  turns
+		lock  priorityLock
 		order strings.Builder
 	)
 	must(t, lock.acquire(t.Context(), caller))
@@ -60,7 +60,7 @@ func TestTurnsGoToHeartbeatsThenClaimsButStarveNobody(t *testing.T) {
 
 func TestTurnThatComesAsItsWaiterGivesUpIsPassedOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var lock turns
+		var lock priorityLock
 		for range 1000 {
 			must(t, lock.acquire(t.Context(), caller)) // the bubble deadlocks if a turn was lost
 			ctx, giveUp := context.WithCancel(t.Context())
