@@ -168,7 +168,7 @@ func (a *abortOnClaim) NewClaimer() store.Claimer {
 }
 
 func TestAbortDuringAClaimIsNotMissed(t *testing.T) {
-	onEachStore(t, func(t *testing.T, db database) {
+	onEachStore(t, func(_ *testing.T, db database) {
 		backend, _ := store.Unseal(db.open(durable.PollOnly()))
 		racing := &abortOnClaim{Backend: backend}
 		q := db.queueThrough(racing, quiet)

@@ -56,7 +56,7 @@ func TestLargePayloadsAreClaimedAFewAtATimeAndAllRun(t *testing.T) {
 }
 
 func TestJobLargerThanAClaimStillRuns(t *testing.T) {
-	onEachStore(t, func(t *testing.T, db database) {
+	onEachStore(t, func(_ *testing.T, db database) {
 		q := db.queueOn(db.open(durable.WithMaxPayload(8 << 20)))
 		q.addMany(2, durable.Job{Kind: "k", Payload: make([]byte, 5<<20)})
 		q.Handle("k", succeed)

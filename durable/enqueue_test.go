@@ -276,7 +276,7 @@ func TestConcurrentCallersShareNoFailure(t *testing.T) {
 }
 
 func TestJobsEnqueuedWithoutNotifyAreFoundByThePollOrOnTheSameStore(t *testing.T) {
-	onEachStore(t, func(t *testing.T, db database) {
+	onEachStore(t, func(_ *testing.T, db database) {
 		s := db.open(durable.WithoutNotify())
 		near, far := db.queueOn(s), db.queue(durable.WithPoll(20*time.Millisecond))
 		for kind, q := range map[string]queue{"near": near, "far": far} {

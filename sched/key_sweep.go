@@ -89,8 +89,7 @@ func (l *Limiter[K]) sweep(at int64) {
 	}
 	for i, e := range entries {
 		if i%sweepBatch == sweepBatch-1 {
-			queue.Unlock()
-			queue.Lock() //nolint:staticcheck // lets others in
+			queue.Yield()
 		}
 		if e.sweepAt != at {
 			continue

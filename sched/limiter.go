@@ -118,7 +118,7 @@ func (l *Limiter[K]) update(key K, change func(k *keyState, now int64)) {
 // hash panics over a key that could never be found again. It needs no lock.
 func (l *Limiter[K]) hash(key K) uint64 {
 	require(l != nil && l.g != nil, "uninitialized Limiter; use NewLimiter")
-	require(key == key, "key is not equal to itself") //nolint:gocritic,staticcheck // false for NaN
+	require(key == key, "key is not equal to itself") //nolint:gocritic // false for NaN
 	return maphash.Comparable(l.seed, key)
 }
 

@@ -28,7 +28,7 @@ func (g *Group) Repeat(s Schedule, f func(context.Context) error, opts ...TaskOp
 		coalesces: o.coalesce, runs: map[*task]time.Time{},
 	}}
 	r := &handle.state
-	r.settings.series = r
+	r.series = r
 	first, jitter := g.nowFor(s), time.Duration(0)
 	if !r.immediately {
 		first, jitter = s.Next(first), r.drawJitter()

@@ -106,8 +106,14 @@ func TestStatusFollowsTheRuns(t *testing.T) {
 	inBubble(t, func(t *testing.T, j *journal) {
 		g := sched.New(t.Context(), ignoreErrors())
 		result := sched.RetryAfter(errBoom, sec)
-		s := g.Repeat(sched.Every(10*sec), func(context.Context) error { time.Sleep(2 * sec); return result },
-			sched.Name("sync"), sched.Retry(2, 0, 0))
+		failAtFirst := func(context.Context) error {
+			time.Sleep(2 * sec)
+			if time.Since(j.start) > 20*sec {
+				return nil
+			}
+			return result
+		}
+		s := g.Repeat(sched.Every(10*sec), failAtFirst, sched.Name("sync"), sched.Retry(2, 0, 0))
 		at := func(n time.Duration) time.Time { return j.start.Add(n * sec) }
 		want := sched.SeriesStatus{Name: "sync", Next: at(10)}
 		equal(t, "at first", s.Status(), want)
@@ -119,7 +125,6 @@ func TestStatusFollowsTheRuns(t *testing.T) {
 		want.Running, want.Failures, want.LastDuration, want.LastErr = 0, 1, 5*sec, result
 		equal(t, "after a failure", s.Status(), want)
 
-		result = nil
 		pass(10 * sec)
 		s.Pause()
 		want = sched.SeriesStatus{Name: "sync", Paused: true, Runs: 2, Failures: 1, LastStart: at(20), LastDuration: 2 * sec}

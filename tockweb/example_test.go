@@ -34,7 +34,7 @@ func requireAdmin(secret string, next http.Handler) http.Handler {
 func Example() {
 	webhooks := sched.New(context.Background())
 	defer webhooks.Stop()
-	sessions := tock.NewTimeouts(func(id string, user int) {})
+	sessions := tock.NewTimeouts(func(string, int) {})
 
 	page := tockweb.New(tockweb.WithTitle("shop"))
 	page.Add(

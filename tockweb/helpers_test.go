@@ -93,8 +93,8 @@ func (s *site) breakStore() (repair func()) {
 }
 
 // group adds a group named "tasks".
-func (s *site) group(opts ...sched.Option) *sched.Group {
-	g := sched.New(s.Context(), append(opts, sched.WithErrorHandler(func(error) {}))...)
+func (s *site) group() *sched.Group {
+	g := sched.New(s.Context(), sched.WithErrorHandler(func(error) {}))
 	s.page.Add(Group(g, "tasks"))
 	return g
 }

@@ -88,10 +88,11 @@ func absoluteOrRelative(absolute string) (string, error) {
 	for _, pair := range [][2]string{{absolute, relative}, {filepath.Dir(absolute), filepath.Dir(relative)}} {
 		a, errA := os.Stat(pair[0])
 		r, errR := os.Stat(pair[1])
+		hasA, hasR := errA == nil, errR == nil
 		switch {
-		case errA == nil && (errR != nil || os.SameFile(a, r)):
+		case hasA && (!hasR || os.SameFile(a, r)):
 			return absolute, nil
-		case errA != nil && errR == nil:
+		case !hasA && hasR:
 			return relative, nil
 		case errA == nil:
 			return "", fmt.Errorf("--db could mean %s or ./%s; give one of those", absolute, relative)

@@ -84,7 +84,7 @@ func parseIDs(text string) (idList, error) {
 // parseState takes a state in any case and either spelling, or none.
 func parseState(text string) (durable.State, error) {
 	state := durable.State(strings.ToLower(unquote(text)))
-	if state == "cancelled" { //nolint:misspell // as it is spelled in Britain
+	if state == "cancelled" {
 		return durable.Canceled, nil
 	}
 	if !slices.Contains([]durable.State{"", durable.Waiting, durable.Running, durable.Done, durable.Dead, durable.Canceled}, state) {

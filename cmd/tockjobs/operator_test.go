@@ -81,7 +81,7 @@ func TestAHungJobIsFoundAndAborted(t *testing.T) {
 		if worker == "" || !strings.Contains(listed.String(), worker) || aborted.String() != "1  aborted\n" || !errors.Is(cause, durable.ErrAborted) {
 			s.Errorf("worker %q; list printed %q; abort printed %q; the handler saw %v", worker, &listed, &aborted, cause)
 		}
-		s.expect(0, "1 canceled export", "list", "--state", "Cancelled") //nolint:misspell // the input under test
+		s.expect(0, "1 canceled export", "list", "--state", "Cancelled")
 		s.expect(1, "abort job 1: it has already finished", "abort", "1")
 		s.expect(1, "no such job", "abort", "2")
 	})

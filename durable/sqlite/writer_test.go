@@ -16,8 +16,8 @@ import (
 
 func (f file) awaitWaiters(p priority, n int) {
 	eventually(f.t, "the calls wait for their turns", func() bool {
-		f.writer.priorityLock.mu.Lock()
-		defer f.writer.priorityLock.mu.Unlock()
+		f.writer.mu.Lock()
+		defer f.writer.mu.Unlock()
 		return len(f.writer.waiting[p]) == n
 	})
 }
@@ -222,8 +222,8 @@ func TestCloseDoesNotWaitForAnotherWriter(t *testing.T) {
 	result := make(chan error)
 	go func() { result <- f.SetPaused(t.Context(), "k", true) }()
 	eventually(t, "the call has its turn", func() bool {
-		f.writer.priorityLock.mu.Lock()
-		defer f.writer.priorityLock.mu.Unlock()
+		f.writer.mu.Lock()
+		defer f.writer.mu.Unlock()
 		return f.writer.held
 	})
 	must(t, f.close())

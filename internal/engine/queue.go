@@ -169,7 +169,7 @@ func (q *queueOwner[V]) Expire(id ID, _ wheel.Page, now int64) {
 	if q.Postponed != nil {
 		it.deadline = max(it.deadline, q.Postponed(id, now))
 		if it.deadline > now {
-			it.place = q.Shard.Add(now, it.deadline, id)
+			it.place = q.Add(now, it.deadline, id)
 			return
 		}
 	}

@@ -73,7 +73,8 @@ func (t *Table[K]) Insert(key K, hash, number uint32, deadline int64) {
 func (t *Table[K]) Delete(hash, number uint32) K {
 	s := t.directory[t.slot(hash)]
 	key := s.remove(s.locate(hash, number))
-	for s.used < splitCells/8 && t.merge(s, hash) {
+	for merged := true; merged && s.used < splitCells/8; {
+		merged = t.merge(s, hash)
 	}
 	if s.used < len(s.cells)/16 && len(s.cells) > minCells {
 		s.resize(max(minCells, len(s.cells)/4))

@@ -43,7 +43,7 @@ func (r *round) await(g *sched.Group) error {
 
 func playTasks(r *round) {
 	r.onGroup(func(g *sched.Group) {
-		r.churn(50_000, func(a *account, d time.Duration, f func()) handle {
+		r.churn(func(a *account, d time.Duration, f func()) handle {
 			var task sched.Task
 			switch r.IntN(10) {
 			case 0:

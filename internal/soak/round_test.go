@@ -143,10 +143,10 @@ type handle struct {
 	revives bool // move starts it again if it is not pending
 }
 
-// churn starts up to most things, and stops and resets them as they come due,
+// churn starts up to 50,000 things, and stops and resets them as they come due,
 // also from each other's callbacks. It leaves none far off.
-func (r *round) churn(most float64, start func(a *account, d time.Duration, f func()) handle) {
-	handles := make([]handle, r.spread(1, most))
+func (r *round) churn(start func(a *account, d time.Duration, f func()) handle) {
+	handles := make([]handle, r.spread(1, 50_000))
 	for i := range handles {
 		a, d, then := r.open(), r.anyDelay(), r.mischief()
 		if i > 0 && r.oneIn(20) {

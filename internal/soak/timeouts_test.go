@@ -39,7 +39,7 @@ func (r *round) onKeys(f func(*keys)) {
 
 func playKeys(r *round) {
 	r.onKeys(func(t *keys) {
-		r.churn(50_000, func(a *account, d time.Duration, f func()) handle {
+		r.churn(func(a *account, d time.Duration, f func()) handle {
 			set := t.Set
 			if r.oneIn(5) { // replace a value that must not be seen
 				t.Set(a, keyed{a, func() { r.failf("doubled: a replaced value expired") }}, far)

@@ -23,7 +23,7 @@ func (r *round) onWheel(f func(*tock.Wheel)) {
 
 func playTimers(r *round) {
 	r.onWheel(func(w *tock.Wheel) {
-		r.churn(50_000, func(a *account, d time.Duration, f func()) handle {
+		r.churn(func(a *account, d time.Duration, f func()) handle {
 			t := w.AfterFunc(d, f)
 			return handle{a, t.Stop, t.Reset, true}
 		})
@@ -32,7 +32,7 @@ func playTimers(r *round) {
 
 func playEmbeddedTimers(r *round) {
 	r.onWheel(func(w *tock.Wheel) {
-		r.churn(50_000, func(a *account, d time.Duration, f func()) handle {
+		r.churn(func(a *account, d time.Duration, f func()) handle {
 			t := new(tock.Timer)
 			if r.oneIn(5) { // an earlier use, on any wheel, that must leave no trace
 				r.wheel.InitTimer(t, func() { r.failf("doubled: a replaced function ran") })
