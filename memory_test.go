@@ -193,7 +193,11 @@ func TestMovingAndStoppingDoNotAllocate(t *testing.T) {
 	equal(t, "allocations", allocs, 0)
 }
 
-func TestEmptiedOwnersAreCollectedBeforeTheirOldDeadlines(_ *testing.T) {
+func TestEmptiedOwnersAreCollectedBeforeTheirOldDeadlines(t *testing.T) {
+	for range 100 { // Among many others, the runtime does not drop a stopped timer.
+		defer time.AfterFunc(time.Hour, nop).Stop()
+		defer time.AfterFunc(48*time.Hour, nop).Stop()
+	}
 	collected := make(chan struct{}, 2)
 	note := func(c chan struct{}) { c <- struct{}{} }
 	w, ts := tock.NewWheel(), tock.NewTimeouts(func(int, int) {})
@@ -204,7 +208,10 @@ func TestEmptiedOwnersAreCollectedBeforeTheirOldDeadlines(_ *testing.T) {
 		ts.Set(i, i, 24*time.Hour)
 		ts.Delete(i)
 	}
-	for len(collected) < cap(collected) {
+	for began := time.Now(); len(collected) < cap(collected); {
+		if time.Since(began) > 30*time.Second {
+			t.Fatalf("%d of %d were collected", len(collected), cap(collected))
+		}
 		runtime.GC()
 		time.Sleep(10 * time.Millisecond)
 	}

@@ -33,7 +33,7 @@ type shardSet struct {
 }
 
 func (ss *shardSet) init(config *engine.Config, kind shardKind, spreads bool) {
-	ss.first, ss.spreads = newTimerShard(config, kind), spreads
+	ss.first, ss.spreads = newTimerShard(ss, config, kind), spreads
 	ss.all = []*timerShard{ss.first}
 }
 
@@ -58,6 +58,16 @@ func (ss *shardSet) lock(now int64) *timerShard {
 	return s
 }
 
+// other returns a shard for a caller that has collided on s: its P's, unless that is s.
+func (ss *shardSet) other(s *timerShard) *timerShard {
+	mine, ok := ss.byP.Get().(*timerShard)
+	if !ok || mine == s {
+		mine = ss.next()
+	}
+	ss.byP.Put(mine)
+	return mine
+}
+
 // next returns the shards in turn, as many as there are Ps at present.
 func (ss *shardSet) next() *timerShard {
 	ss.mu.Lock()
@@ -66,7 +76,7 @@ func (ss *shardSet) next() *timerShard {
 		ss.given = 0
 	}
 	if ss.given == len(ss.all) {
-		ss.all = append(ss.all, newTimerShard(ss.first.Config(), ss.first.kind))
+		ss.all = append(ss.all, newTimerShard(ss, ss.first.Config(), ss.first.kind))
 	}
 	ss.given++
 	return ss.all[ss.given-1]

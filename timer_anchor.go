@@ -33,6 +33,7 @@ func (a *anchor) page() wheel.Page    { return a.block().first + wheel.Page(*a) 
 // An anchorTable has the anchors of a shard's pages, which it makes as they are needed.
 type anchorTable struct {
 	binding binding
+	unfiled *anchor // for timers that have not been in a page of this shard
 	blocks  []*anchorBlock
 }
 

@@ -9,9 +9,9 @@ import (
 	"github.com/tocklib/tock/internal/clock"
 )
 
-// A binding is what runs a Timer, from its first start until Init is called again.
-// Exactly one field is set. Its methods are all that Stop, Reset and Init do beyond
-// changing the timer's state.
+// A binding is what runs a Timer, from its first start until Init is called again or
+// it moves to another shard of its Wheel (see lockFor). Exactly one field is set. Its
+// methods are all that Stop, Reset and Init do beyond changing the timer's state.
 type binding struct {
 	shard *timerShard
 	std   *stdTimer // if the timer was started in a bubble, and its Wheel is outside
@@ -57,7 +57,7 @@ func (w *Wheel) bind(t *Timer) {
 	var a *anchor
 	if now, ok := w.now(); ok {
 		s := w.callbacks.lock(now)
-		a = s.anchors.of(0)
+		a = s.anchors.unfiled
 		s.Unlock()
 	} else {
 		a = w.stdAfterFunc(math.MaxInt64, t.action.function())

@@ -22,6 +22,7 @@ const (
 // the lock held, unless they say otherwise.
 type timerShard struct {
 	engine.Shard[*Timer]
+	set     *shardSet
 	kind    shardKind
 	custom  state // stateCustom, if its timers need that
 	anchors anchorTable
@@ -32,13 +33,14 @@ type timerShard struct {
 	prefetched uintptr // keeps the compiler from dropping the loads of Prefetch
 }
 
-func newTimerShard(config *engine.Config, kind shardKind) *timerShard {
-	s := &timerShard{kind: kind}
+func newTimerShard(set *shardSet, config *engine.Config, kind shardKind) *timerShard {
+	s := &timerShard{set: set, kind: kind}
 	s.Init(config, s)
 	if !config.IsDefault() {
 		s.custom = stateCustom
 	}
 	s.anchors.binding.shard = s
+	s.anchors.unfiled = newAnchor(&s.anchors.binding)
 	s.recent.anchor = newAnchor(&s.anchors.binding)
 	return s
 }
@@ -47,7 +49,7 @@ func newTimerShard(config *engine.Config, kind shardKind) *timerShard {
 func (s *timerShard) start(t *Timer, now int64, d time.Duration) {
 	s.payForNewTimer()
 	if d <= 0 && s.kind == sends {
-		t.anchor = unsafe.Pointer(s.anchors.of(0))
+		t.anchor = unsafe.Pointer(s.anchors.unfiled)
 		s.sendAtOnce(t)
 		return
 	}
@@ -78,7 +80,7 @@ func (s *timerShard) reset(t *Timer, now int64, d time.Duration) bool {
 			return old.pending()
 		}
 	}
-	s.Lock()
+	s = s.lockFor(t)
 	unreceived := s.kind == sends && retract(t.action.channel())
 	var old state
 	if d <= 0 && s.kind == sends {
@@ -89,6 +91,29 @@ func (s *timerShard) reset(t *Timer, now int64, d time.Duration) bool {
 	}
 	s.Unlock()
 	return old.pending() || unreceived
+}
+
+// lockFor locks the shard of t, which was s a moment ago, and returns it.
+//
+// Timers that are reused for long would stay for ever on the shard where they began,
+// however many Ps fight for it. So a caller that has had to wait moves its timer to another
+// shard, if nothing in this one refers to it. Channel timers stay, since Stop relies on
+// their shard's lock.
+func (s *timerShard) lockFor(t *Timer) *timerShard {
+	for mayMove := s.kind == callsBack && s.set.spreads; ; s = t.shard() {
+		waited := !s.TryLock()
+		if waited {
+			s.Lock()
+		}
+		if s.owns(t.loadAnchor()) {
+			if st := t.load(); !waited || !mayMove || st.filed() || st.stops() > 0 {
+				return s
+			}
+			t.storeAnchor(s.set.other(s).anchors.unfiled)
+			mayMove = false
+		}
+		s.Unlock()
+	}
 }
 
 // sendAtOnce fires an idle timer, so that its channel is ready on return, as in

@@ -62,7 +62,7 @@ func (s *site) queue() *durable.Queue {
 func (s *site) work(q *durable.Queue) {
 	stopped := make(chan error)
 	go func() { stopped <- q.Run(s.Context()) }()
-	s.Cleanup(func() { <-stopped })
+	s.Cleanup(func() { s.check(<-stopped) })
 	s.pass(time.Second)
 }
 

@@ -11,6 +11,7 @@
 package alarm
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/tocklib/tock/internal/clock"
@@ -32,6 +33,10 @@ type Alarm struct {
 	ring   func()
 	timer  *time.Timer // made on first use
 	wakeup pollerWakeup
+
+	// The runtime may keep a stopped timer until its time comes. So the timer reaches
+	// the Alarm, and thus its owner, only through this pointer, which Stop clears.
+	self *atomic.Pointer[Alarm]
 }
 
 // Init readies a stopped alarm.
@@ -45,8 +50,15 @@ func (a *Alarm) Set(at int64) {
 	}
 	d := time.Duration(at - a.config.Clock.Now())
 	if a.timer == nil {
-		a.timer = time.AfterFunc(d, a.ring)
+		self := new(atomic.Pointer[Alarm])
+		self.Store(a)
+		a.self, a.timer = self, time.AfterFunc(d, func() {
+			if a := self.Load(); a != nil {
+				a.ring()
+			}
+		})
 	} else {
+		a.self.Store(a)
 		a.timer.Reset(d)
 	}
 	if a.config.WakePoller && d > 0 {
@@ -62,6 +74,7 @@ func (a *Alarm) Set(at int64) {
 func (a *Alarm) Stop() {
 	if a.timer != nil {
 		a.timer.Stop()
+		a.self.Store(nil)
 		a.wakeup.cancel()
 	}
 }

@@ -155,7 +155,7 @@ func (b *tab) runJobs() {
 
 	stopped := make(chan error)
 	go func() { stopped <- b.queue.Run(b.Context()) }()
-	b.Cleanup(func() { <-stopped })
+	b.Cleanup(func() { b.check(<-stopped) })
 	b.awaitState(durable.Dead, 1, 2, 3)
 	b.awaitState(durable.Running, 4)
 	b.check(b.queue.Pause(b.Context(), markup))

@@ -1,0 +1,55 @@
+package tock
+
+import (
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// resetWhileLocked has n goroutines reset t while its shard is locked, and returns how
+// many found it pending.
+func resetWhileLocked(t *Timer, n int) (pending int32) {
+	s := t.shard()
+	s.Lock()
+	var calls sync.WaitGroup
+	var found atomic.Int32
+	for range n {
+		calls.Go(func() {
+			if t.Reset(time.Hour) {
+				found.Add(1)
+			}
+		})
+	}
+	time.Sleep(time.Millisecond) // If none gets as far as the lock, the caller tries again.
+	s.Unlock()
+	calls.Wait()
+	return found.Load()
+}
+
+func TestIdleTimerLeavesAShardThatItHadToWaitFor(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	const callers = 4
+	w := NewWheel()
+	fired := make(chan struct{})
+	timer := w.AfterFunc(0, func() { fired <- struct{}{} })
+	<-fired
+	for moves, rounds := 0, uint64(1); moves < 20; rounds++ {
+		if rounds > 10_000 {
+			t.Fatalf("the timer moved only %d times", moves)
+		}
+		from := timer.shard()
+		if pending := resetWhileLocked(timer, callers); pending != callers-1 {
+			t.Fatalf("%d of %d calls found the timer pending, want all but the first", pending, callers)
+		}
+		if timer.shard() != from {
+			moves++
+		}
+		if got := w.Stats(); got.Pending != 1 || got.Fired != rounds {
+			t.Fatalf("%d pending and %d fired, want 1 and %d", got.Pending, got.Fired, rounds)
+		}
+		timer.Reset(0)
+		<-fired
+	}
+}
