@@ -194,10 +194,7 @@ func TestMovingAndStoppingDoNotAllocate(t *testing.T) {
 }
 
 func TestEmptiedOwnersAreCollectedBeforeTheirOldDeadlines(t *testing.T) {
-	for range 100 { // Among many others, the runtime does not drop a stopped timer.
-		defer time.AfterFunc(time.Hour, nop).Stop()
-		defer time.AfterFunc(48*time.Hour, nop).Stop()
-	}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	collected := make(chan struct{}, 2)
 	note := func(c chan struct{}) { c <- struct{}{} }
 	w, ts := tock.NewWheel(), tock.NewTimeouts(func(int, int) {})
@@ -207,6 +204,9 @@ func TestEmptiedOwnersAreCollectedBeforeTheirOldDeadlines(t *testing.T) {
 		w.AfterFunc(24*time.Hour, nop).Stop()
 		ts.Set(i, i, 24*time.Hour)
 		ts.Delete(i)
+		// Among these, in the heap of one P, the runtime does not drop a stopped timer.
+		defer time.AfterFunc(time.Hour, nop).Stop()
+		defer time.AfterFunc(48*time.Hour, nop).Stop()
 	}
 	for began := time.Now(); len(collected) < cap(collected); {
 		if time.Since(began) > 30*time.Second {
