@@ -86,14 +86,15 @@ func TestNothingIsEarlyLostOrDoubled(t *testing.T) {
 	t.Logf("goroutines: %d at first, %d at last", goroutines, runtime.NumGoroutine())
 	s.checkIdle(t)
 
-	// Each of some two dozen shards may keep its first chunks of nodes, about
-	// 200 KiB; and the runtime keeps its new threads and Ps.
+	// Each of some two dozen shards may keep its levels and its first chunk of pages,
+	// about 200 KiB. So may those of the default Wheel, which cannot be dropped. The
+	// runtime keeps its new threads and Ps.
 	const shardSlack, runtimeSlack = 5 << 20, 1 << 20
 	idle := liveHeap()
 	s.wheel, s.keys, s.group, s.scheduler = nil, nil, nil, nil
 	dropped := liveHeap()
 	t.Logf("heap: %d KiB at first, %d KiB with the shared parts idle, %d KiB without them", heap>>10, idle>>10, dropped>>10)
-	if idle > dropped+shardSlack || dropped > heap+runtimeSlack {
+	if idle > dropped+shardSlack || dropped > heap+shardSlack+runtimeSlack {
 		t.Error("the heap is not back where it began")
 	}
 
