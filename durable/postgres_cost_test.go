@@ -3,6 +3,7 @@ package durable_test
 // These tests count what the server reads, so that they hold on any machine.
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -143,6 +144,23 @@ func TestPostgresClaimThatMissedAPauseDoesNotReadTheWholeBacklog(t *testing.T) {
 		})
 		if len(statements) > 20 {
 			t.Fatalf("a claim of a paused kind took %d statements", len(statements))
+		}
+	}
+}
+
+func TestPostgresClaimReturnsWhenABacklogHasEndedWithAFullClaim(t *testing.T) {
+	t.Parallel()
+	db := postgresDatabase(t)
+	backend := db.backend()
+	for range 10 { // A claim that closely follows a full one skips the survey.
+		pgFill(db, 150, `'k'`, `''`)
+		claimer := backend.NewClaimer()
+		for _, want := range []int{50, 50, 50, 0} {
+			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+			c, err := claimer.Claim(ctx, wantOf(50, "k"))
+			cancel()
+			check(t, err)
+			equal(t, "jobs claimed", len(c.Jobs), want)
 		}
 	}
 }

@@ -66,11 +66,13 @@ func (b *backend) NewClaimer() store.Claimer { return &claimer{backend: b} }
 func (c *claimer) Claim(ctx context.Context, want store.Want) (claim store.Claim, err error) {
 	c.prepare(want)
 	c.backlogged = c.backlogged && c.want.Limit >= largeClaim
-	rewindAt, err := c.survey(ctx, c.backlogged)
+	partialSurvey := c.backlogged
+	rewindAt, err := c.survey(ctx, partialSurvey)
 	// Each round that finds only locked jobs moves a cursor past them.
 	for tried := true; err == nil && tried && len(claim.Jobs) == 0; {
 		tried, err = c.round(ctx, &claim)
 		if err == nil && tried && len(claim.Jobs) == 0 {
+			c.backlogged = false // so that the next round reads the lanes, and sees where they end
 			err = c.rereadRules(ctx)
 		}
 	}
@@ -79,7 +81,7 @@ func (c *claimer) Claim(ctx context.Context, want store.Want) (claim store.Claim
 		return store.Claim{}, err
 	}
 	full := len(claim.Jobs) == c.want.Limit
-	claim.More = claim.More || c.backlogged || full
+	claim.More = claim.More || partialSurvey || full
 	c.backlogged = full && c.want.Limit >= largeClaim
 	c.setNextClaimTime(&claim, rewindAt)
 	return claim, nil

@@ -76,10 +76,9 @@ func (t trial) fillAndBurn(q queue) error {
 	return nil
 }
 
-// burnDown spreads the jobs evenly over that many kinds.
-func burnDown(kinds int) func(trial) error {
+func burnDown(s settings) func(trial) error {
 	return func(t trial) error {
-		q, err := t.open(t.Context(), t.address, settings{kinds: kinds})
+		q, err := t.open(t.Context(), t.address, s)
 		if err != nil {
 			return err
 		}

@@ -27,8 +27,9 @@ type queue interface {
 
 // settings are what a workload may ask of a queue. A zero field is the default.
 type settings struct {
-	lease time.Duration // tock only
-	kinds int           // tock only; each call spreads its jobs over them
+	lease   time.Duration // tock only
+	workers int           // tock only
+	kinds   int           // tock only; each call spreads its jobs over them
 }
 
 // A library is tock on one of its stores, or River.

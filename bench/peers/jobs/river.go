@@ -57,11 +57,13 @@ func (q riverQueue) enqueue(ctx context.Context, dues []time.Time) (err error) {
 	return err
 }
 
+const riverWorkers = 2000
+
 // start tunes River for speed. With its defaults it fetches ten times a second,
 // and polls once.
 func (q riverQueue) start(ctx context.Context, handle func(time.Time)) (func() error, error) {
 	config := &river.Config{
-		Queues:            map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: 2000}},
+		Queues:            map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: riverWorkers}},
 		FetchCooldown:     2 * time.Millisecond,
 		FetchPollInterval: 20 * time.Millisecond,
 		Workers:           river.NewWorkers(),

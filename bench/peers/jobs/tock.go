@@ -43,6 +43,9 @@ func openTock(ctx context.Context, id, address string, s settings) (q tockQueue,
 	if s.lease > 0 {
 		opts = append(opts, durable.WithLease(s.lease))
 	}
+	if s.workers > 0 {
+		opts = append(opts, durable.WithWorkers(s.workers))
+	}
 	q.Queue, q.kinds = durable.New(q.store, opts...), []string{kind}
 	for i := 1; i < s.kinds; i++ {
 		q.kinds = append(q.kinds, kind+"-"+strconv.Itoa(i))

@@ -41,16 +41,20 @@ func Workloads() []harness.Workload {
 		onBothStores(harness.Workload{
 			Name: "burn-down", About: "empty jobs that are all due, until they are stored as done",
 			Size: burnJobs, Metrics: burnRate,
-		}, byTock(burnDown(1)), byRiver(burnDown(1))),
+		}, byTock(burnDown(settings{})), byRiver(burnDown(settings{}))),
+		[]harness.Workload{onStore(onPostgres, harness.Workload{
+			Name: "equal-workers", About: "burn-down with 2,000 workers, as River has, in place of the default 100",
+			Size: burnJobs, Metrics: burnRate,
+		}, byTock(burnDown(settings{workers: riverWorkers})), byRiver(burnDown(settings{})))},
 		onBothStores(harness.Workload{
 			Name: "many-kinds", About: "burn-down over 500 kinds",
 			Size: burnJobs, Metrics: burnRate,
-		}, byTock(burnDown(500)), baseline("one-kind", burnDown(1))),
+		}, byTock(burnDown(settings{kinds: 500})), baseline("one-kind", burnDown(settings{}))),
 		// SQLite updates a row in place, so it has no dead rows.
 		[]harness.Workload{onStore(onPostgres, harness.Workload{
 			Name: "snapshot", About: "burn-down behind an open transaction that keeps 16 dead rows a job",
 			Size: burnJobs, Metrics: burnRate,
-		}, byTock(burnBehindSnapshot), baseline("no-snapshot", burnDown(1)))},
+		}, byTock(burnBehindSnapshot), baseline("no-snapshot", burnDown(settings{})))},
 		onBothStores(harness.Workload{
 			Name: "stored", About: "burn-down of 5% of this many stored jobs, against a tenth stored",
 			Size: load.Million, Metrics: []harness.Metric{timePerJob, bytesPerJob, liveHeap, harness.Lost},
