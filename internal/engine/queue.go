@@ -53,6 +53,7 @@ type Queue[V any] struct {
 
 	items      slab.Slab[item[V]]
 	serial     uint32 // counted here, not in the items, so as to outlive their chunks
+	earlierLen int    // of items, at the last cleanup or when they became sparse
 	fire       func(ID)
 	prefetched uintptr // keeps the compiler from dropping the loads of Prefetch
 }
@@ -128,6 +129,7 @@ func (q *Queue[V]) Remove(id ID) V {
 	*it = item[V]{}
 	q.items.Free(uint32(id))
 	if q.items.Sparse() {
+		q.earlierLen = max(q.earlierLen, q.items.Len())
 		q.RequestCleanup()
 	}
 	return v
@@ -177,7 +179,15 @@ func (q *queueOwner[V]) Expire(id ID, _ wheel.Page, now int64) {
 	q.fire(id)
 }
 
+// Cleanup waits while the queue is emptying fast. Moving items that are about to go would
+// only make them late.
 func (q *queueOwner[V]) Cleanup() {
+	emptying := q.items.Len() < q.earlierLen-q.earlierLen/8
+	q.earlierLen = q.items.Len()
+	if emptying && q.items.Sparse() {
+		q.RequestCleanup()
+		return
+	}
 	for q.items.Sparse() {
 		q.items.Shrink()
 		q.Yield()

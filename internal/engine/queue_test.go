@@ -167,3 +167,31 @@ func TestHandlesStayStaleWhenTheirNumbersAreUsedAgain(t *testing.T) {
 		}
 	})
 }
+
+func TestQueueShrinksOnlyOnceItHasStoppedEmptying(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := newQueue(func(int) {})
+		q.Lock()
+		defer q.Unlock()
+		var ids []ID
+		for i := range 20_000 {
+			ids = append(ids, q.Add(q.Config().Clock.Now(), Never, i).ID())
+		}
+		rand.New(rand.NewPCG(1, 2)).Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
+		for _, step := range []struct {
+			left   int
+			sparse bool
+		}{{1000, true}, {500, true}, {250, true}, {250, false}} {
+			for ; len(ids) > step.left; ids = ids[1:] {
+				q.Remove(ids[0])
+			}
+			q.Unlock()
+			time.Sleep(CleanupDelay)
+			synctest.Wait()
+			q.Lock()
+			if got := q.items.Sparse(); got != step.sparse {
+				t.Fatalf("with %d left, sparse is %v after a cleanup", step.left, got)
+			}
+		}
+	})
+}
