@@ -37,7 +37,7 @@ const (
 // a second would just fight for the lock. Otherwise a worker with a backlog behind
 // it starts a spare, until there are size workers. Spares without limit would
 // breed by the ten thousand behind one contended mutex, so only review raises the
-// size.
+// size. Workers that mostly wait for the source's own lock are cut back by contention.
 type policy struct {
 	limit int // of workers, set by the user
 	procs int
@@ -54,6 +54,8 @@ type policy struct {
 	best   float64 // callbacks a nanosecond, when the size was last raised for this backlog
 	slump  int     // periods in a row under half of best
 	period period
+
+	contention contention
 }
 
 // A period is what the workers have done since the watchdog was set.
@@ -85,7 +87,10 @@ func newPolicy(limit, procs int) policy {
 
 // newEagerPolicy returns a policy that starts a spare for every backlog.
 func newEagerPolicy(limit int) policy {
-	return policy{limit: limit, base: limit, size: limit, spareUntil: math.MaxInt64}
+	return policy{
+		limit: limit, base: limit, size: limit, spareUntil: math.MaxInt64,
+		contention: contention{blockingUntil: math.MaxInt64},
+	}
 }
 
 func (p *policy) setProcs(procs int) {
@@ -98,11 +103,13 @@ func (p *policy) backlog(now int64) response {
 	if p.workers > p.busy || p.workers >= p.limit {
 		return nothing
 	}
-	if p.workers > 0 && p.oneIsEnough(now) {
+	if p.workers > 0 && (p.oneIsEnough(now) || !p.contention.allows(now, p.workers+1)) {
 		if now-p.lastRun < slow {
 			return startWatchdog
 		}
-		p.startSpares(now) // the one has blocked
+		// The workers have blocked.
+		p.startSpares(now)
+		p.contention.raise()
 	}
 	if !p.reserveWorker() {
 		return startWatchdog
@@ -153,6 +160,12 @@ func (p *policy) begin() (period uint64) {
 	return p.period.number
 }
 
+// resume notes that a busy worker has the lock again, and whether it found it taken.
+func (p *policy) resume(collided bool) {
+	p.busy--
+	p.contention.count(collided)
+}
+
 // end notes that a callback has finished.
 func (p *policy) end(period uint64) {
 	if period == p.period.number {
@@ -177,6 +190,10 @@ func (p *policy) endRun(n int, from, to int64) int {
 	if took >= watchdogPeriod {
 		p.startSpares(to)
 	}
+	if took >= watchdogPeriod || p.workers > p.base {
+		p.contention.noteBlocking(to)
+	}
+	p.contention.update(to, p.workers)
 	next := 1
 	if took <= int64(n)*short {
 		next = min(2*n, maxRun)
@@ -188,7 +205,7 @@ func (p *policy) endRun(n int, from, to int64) int {
 			p.period.fastest = min(p.period.fastest, took/maxRun)
 		}
 	}
-	if p.workers > p.size {
+	if p.workers > p.size || !p.contention.allows(to, p.workers) {
 		return 0
 	}
 	p.lastRun = max(p.lastRun, to)
@@ -213,8 +230,14 @@ func (p *policy) review(now, waitingSince int64) {
 	} else {
 		p.slump = 0
 	}
+	alwaysRunning := p.period.running >= elapsed/2
+	if alwaysRunning {
+		p.contention.raise() // to find out whether another worker would help by now
+	} else {
+		p.contention.noteBlocking(now)
+	}
 	switch {
-	case p.period.running >= elapsed/2:
+	case alwaysRunning:
 		// Some worker is always running. More would gain nothing, once there is one
 		// for each processor besides those that spent the period in one callback.
 		stalled := p.busy - p.period.begun

@@ -28,6 +28,12 @@ type simulation struct {
 	runnable  []func() // goroutines that wait for a processor
 	mutexFree int64    // when the last in the mutex's queue will release it
 
+	// After each callback a worker holds the source's lock for lockCost, and for
+	// lockMoveCost more if another had it last. Both are zero unless a test sets them.
+	lockCost, lockMoveCost time.Duration
+	lockFree               int64
+	lockOwner              int
+
 	peak, spawned int
 }
 
@@ -60,7 +66,10 @@ const (
 )
 
 func simulate(p policy, procs int, callbacks []callback) *simulation {
-	s := &simulation{policy: p, callbacks: callbacks, freeProcs: procs}
+	return (&simulation{policy: p, callbacks: callbacks, freeProcs: procs}).finish()
+}
+
+func (s *simulation) finish() *simulation {
 	s.after(0, s.ring)
 	for len(s.events) > 0 {
 		e := heap.Pop(&s.events).(event)
@@ -136,7 +145,7 @@ func (s *simulation) yield() {
 
 func (s *simulation) arrive() {
 	if s.policy.arrive(s.now) {
-		s.work(1, 0, s.now)
+		s.work(s.serial, 1, 0, s.now)
 	} else {
 		s.leave()
 	}
@@ -148,8 +157,23 @@ func (s *simulation) leave() {
 	s.yield()
 }
 
-// work goes on with a run of the given length, n callbacks of which are done.
-func (s *simulation) work(run, n int, from int64) {
+// withLock has a worker take the source's lock, and tells it whether that was taken.
+func (s *simulation) withLock(worker int, do func(collided bool)) {
+	if s.lockCost == 0 {
+		do(false)
+		return
+	}
+	collided := s.lockFree > s.now
+	s.lockFree = max(s.lockFree, s.now) + int64(s.lockCost)
+	if s.lockOwner != worker {
+		s.lockOwner = worker
+		s.lockFree += int64(s.lockMoveCost)
+	}
+	s.after(time.Duration(s.lockFree-s.now), func() { do(collided) })
+}
+
+// work has a worker go on with a run of the given length, n callbacks of which are done.
+func (s *simulation) work(worker, run, n int, from int64) {
 	if n == run || n > 0 && !s.backlog() {
 		run, n, from = s.policy.endRun(n, from, s.now), 0, s.now
 	}
@@ -163,9 +187,11 @@ func (s *simulation) work(run, n int, from int64) {
 	s.policy.busy++
 	s.ensureWorker(from)
 	finish := func() {
-		s.policy.busy--
-		s.policy.end(period)
-		s.work(run, n+1, from)
+		s.withLock(worker, func(collided bool) {
+			s.policy.resume(collided)
+			s.policy.end(period)
+			s.work(worker, run, n+1, from)
+		})
 	}
 	s.after(c.compute, func() {
 		wait := c.sleep
@@ -264,6 +290,45 @@ func TestPolicyKeepsCallbacksOnTimeWithFewWorkers(t *testing.T) {
 	}
 }
 
+func TestPolicyKeepsWorkersFromFightingForTheLock(t *testing.T) {
+	const us, ms = time.Microsecond, time.Millisecond
+	for _, c := range []struct {
+		name      string
+		procs     int
+		callbacks []callback
+		quantile  float64
+		lateness  time.Duration // at most
+	}{
+		// One worker takes 30 ms for these. Several take 80 ms, all of it in the lock.
+		{"brief", 4, stream(100_000, 0, all(callback{compute: 200})), 1, 38 * ms},
+		{"computing, on every processor", 4, stream(10_000, 0, all(callback{compute: 20 * us})), 1, 54 * ms},
+		{"computing, on as many processors as the lock can feed", 64, stream(50_000, 0, all(callback{compute: 10 * us})), 1, 55 * ms},
+		{"brief, then computing", 4, stream(20_000, 0, func(i int) callback {
+			if i < 10_000 {
+				return callback{compute: 200}
+			}
+			return callback{compute: 20 * us}
+		}), 1, 60 * ms},
+		{"brief, then all block", 4, stream(11_000, 0, func(i int) callback {
+			if i < 10_000 {
+				return callback{compute: 200}
+			}
+			return callback{sleep: time.Hour}
+		}), 1, 20 * ms},
+		{"1 in 50 sleeps", 2, stream(200_000, 5*us, every(50, 50*ms)), 0.99, ms},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s := &simulation{
+				policy: newPolicy(math.MaxInt, c.procs), freeProcs: c.procs, callbacks: c.callbacks,
+				lockCost: 100, lockMoveCost: 700,
+			}
+			if got := s.finish().lateness(t, c.quantile); got > c.lateness {
+				t.Errorf("quantile %v of lateness is %v, want at most %v", c.quantile, got, c.lateness)
+			}
+		})
+	}
+}
+
 func TestPolicyUsesItsLimitAndNoMore(t *testing.T) {
 	callbacks := stream(1000, 0, all(callback{sleep: time.Second}))
 	for name, p := range map[string]policy{"usual": newPolicy(100, 2), "eager": newEagerPolicy(100)} {
@@ -275,7 +340,11 @@ func TestPolicyUsesItsLimitAndNoMore(t *testing.T) {
 }
 
 func TestEagerPolicyNeverWaitsForTheWatchdog(t *testing.T) {
-	s := simulate(newEagerPolicy(math.MaxInt), 2, stream(10_000, 0, every(50, time.Hour)))
+	s := &simulation{
+		policy: newEagerPolicy(math.MaxInt), freeProcs: 2, callbacks: stream(10_000, 0, every(50, time.Hour)),
+		lockCost: 100, lockMoveCost: 700,
+	}
+	s.finish()
 	if s.policy.period.number > 0 || len(s.started) != len(s.callbacks) {
 		t.Errorf("the watchdog was set %d times, and %d callbacks ran", s.policy.period.number, len(s.started))
 	}

@@ -95,8 +95,11 @@ func (p *Pool) Release(now int64, backlog bool) {
 // that the callback has left, as pprof.Do does those of the context that it is given.
 func (p *Pool) Resume() {
 	clearLabels()
-	p.mu.Lock()
-	p.policy.busy--
+	collided := !p.mu.TryLock()
+	if collided {
+		p.mu.Lock()
+	}
+	p.policy.resume(collided)
 }
 
 func clearLabels() { pprof.SetGoroutineLabels(context.Background()) }
