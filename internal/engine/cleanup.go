@@ -16,7 +16,7 @@ const CleanupDelay = 40 * time.Millisecond
 // It is not the shard's alarm, since it is set without the lock and need not be exact.
 type cleanupTimer struct {
 	set   atomic.Bool
-	timer *time.Timer // belongs to whoever turned set to true
+	timer atomic.Pointer[time.Timer] // atomic, as a new one can fire before it is stored
 }
 
 // RequestCleanup has the owner's Cleanup called soon. It needs no lock.
@@ -36,10 +36,11 @@ func (s *Shard[E]) setCleanupTimer() {
 	if clock.Current() != s.config.Clock || !c.set.CompareAndSwap(false, true) {
 		return
 	}
-	if c.timer == nil {
-		c.timer = time.AfterFunc(time.Hour, s.clean) // stored before it can run
+	if timer := c.timer.Load(); timer != nil {
+		timer.Reset(CleanupDelay)
+	} else {
+		c.timer.Store(time.AfterFunc(CleanupDelay, s.clean))
 	}
-	c.timer.Reset(CleanupDelay)
 }
 
 func (s *Shard[E]) shrinkLater() {
