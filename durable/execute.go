@@ -137,6 +137,9 @@ func (w *worker) end(r *run, said *report) {
 		Outcome: store.Outcome{ID: r.job.ID, Lease: r.lease.id, State: store.Waiting},
 		pool:    r.pool, lease: r.lease, kind: r.job.Kind, keyed: r.job.Key != "",
 	}
+	if r.suspect {
+		res.suspectCrashes = r.job.Crashes
+	}
 	o := &res.Outcome
 	switch {
 	case lost:
@@ -166,7 +169,6 @@ func (w *worker) end(r *run, said *report) {
 	if w.runs[r.job.ID] == r { // after a lost lease, the job may have a newer run here
 		delete(w.runs, r.job.ID)
 	}
-	w.removeSuspect(r)
 	w.running--
 	r.pool.running--
 	w.results = append(w.results, res)

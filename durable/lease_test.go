@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -333,4 +334,46 @@ func TestJobThatKillsItsWorkerDiesAlone(t *testing.T) {
 			})
 		})
 	}
+}
+
+// slowToFinish is a store that holds results back until resume is closed.
+type slowToFinish struct {
+	store.Backend
+	called, resume chan struct{}
+}
+
+func (s *slowToFinish) Finish(ctx context.Context, outcomes []store.Outcome) ([]store.Verdict, error) {
+	select {
+	case s.called <- struct{}{}:
+		<-s.resume
+	case <-s.resume:
+	}
+	return s.Backend.Finish(ctx, outcomes)
+}
+
+// A crash would still be charged to a job that has returned, if its result is not stored.
+func TestJobOnItsLastChanceIsAloneUntilItsResultIsStored(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		backend := &slowToFinish{db.backend(), make(chan struct{}), make(chan struct{})}
+		q := db.queueThrough(backend)
+		suspects := q.addMany(2, durable.Job{Kind: "k"})
+		db.exec(`UPDATE tock_jobs SET crashes = 4`)
+		runs := q.intercept("k")
+		q.start()
+		resume := sync.OnceFunc(func() { close(backend.resume) })
+		defer resume()
+
+		receive(t, runs).result <- nil
+		receive(t, backend.called)
+		later := q.add(durable.Job{Kind: "k"})
+		r := receive(t, runs)
+		equal(t, "job that starts while the result waits", r.ID, later)
+		equal(t, "state of the other suspect", q.get(suspects[1]).State, durable.Waiting)
+		r.result <- nil
+
+		resume()
+		r = receive(t, runs)
+		equal(t, "job that starts once it is stored", r.ID, suspects[1])
+		r.result <- nil
+	})
 }

@@ -18,6 +18,8 @@ type result struct {
 	kind    string
 	keyed   bool
 	counter *uint64 // the field of Queue.stats that it counts in, once stored
+
+	suspectCrashes int // its entry in worker.suspects, or zero if it has none
 }
 
 // record stores the results that have come in, with one commit for as many as
@@ -88,6 +90,7 @@ func (w *worker) settle(r result, verdict store.Verdict) {
 		r.counter = &w.stats.Refused
 	}
 	*r.counter++
+	w.removeSuspect(r)
 	r.lease.jobs--
 	if r.lease.jobs == 0 {
 		w.removeLease(r.lease)

@@ -43,10 +43,11 @@ func (w *worker) addSuspect(r *run) {
 	}
 }
 
-// removeSuspect undoes addSuspect. The caller holds mu.
-func (w *worker) removeSuspect(r *run) {
-	if r.suspect {
-		i := slices.Index(w.suspects, r.job.Crashes)
+// removeSuspect undoes addSuspect once a run's result is stored. Until then a crash would
+// still be charged to the job. The caller holds mu.
+func (w *worker) removeSuspect(r result) {
+	if r.suspectCrashes > 0 {
+		i := slices.Index(w.suspects, r.suspectCrashes)
 		w.suspects = slices.Delete(w.suspects, i, i+1)
 		w.wakePools()
 	}
