@@ -63,14 +63,16 @@ func TestPostgresNoStatementDependsOnStatistics(t *testing.T) {
 	pgRun(db, `ANALYZE tock_jobs, tock_leases, tock_repeats, tock_kinds`)
 	pgUseEverything(db, s) // so that the plans are made and kept while the table is tiny
 	db.exec(`DELETE FROM tock_jobs; DELETE FROM tock_kinds`)
-	pgFill(db, 50_000, `'other'`, `CASE WHEN n % 2 = 0 THEN '' ELSE (n % 100)::text END`)
+	// The primary key of so many jobs has over 500 pages. A statement that scans nothing reads up to 200.
+	const jobs, mostPages = 200_000, 400
+	pgFill(db, jobs, `'other'`, `CASE WHEN n % 2 = 0 THEN '' ELSE (n % 100)::text END`)
 
 	for _, statement := range trace.During(func() { pgUseEverything(db, s) }) {
 		// Only counting has to look at every job.
 		if counts := strings.Contains(statement.SQL, "GROUP BY kind") && !strings.Contains(statement.SQL, "UPDATE"); counts {
 			continue
 		}
-		if scans := statement.Plan.Scans(); slices.Contains(scans, "Seq Scan of tock_jobs") || statement.Plan.Pages() > 150 {
+		if scans := statement.Plan.Scans(); slices.Contains(scans, "Seq Scan of tock_jobs") || statement.Plan.Pages() > mostPages {
 			t.Errorf("%d pages, by %v, for\n%s", statement.Plan.Pages(), scans, statement.SQL)
 		}
 	}
