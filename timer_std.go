@@ -3,8 +3,6 @@ package tock
 import (
 	"sync"
 	"time"
-
-	"github.com/tocklib/tock/internal/engine"
 )
 
 // A stdTimer is a timer of package time, which does the work of a Timer that was
@@ -23,7 +21,7 @@ func stdAnchor(t *time.Timer, d time.Duration) *anchor {
 // stdAfterFunc hands a callback over to package time.
 func (w *Wheel) stdAfterFunc(d time.Duration, f func()) *anchor {
 	if w.config.Workers != unlimited {
-		panic(engine.UsedInBubble("tock: Wheel with a limit on workers"))
+		w.config.Crossed("tock: Wheel with a limit on workers")
 	}
 	return stdAnchor(time.AfterFunc(d, f), d)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/tocklib/tock/durable/internal/store"
@@ -44,8 +43,8 @@ type kindSetup struct {
 // period or the kind's timeout does, the job is aborted or the lease is lost.
 func (q *Queue) Handle(kind string, f func(context.Context, JobInfo) error) {
 	require(f != nil, "nil function")
-	for _, m := range slices.Backward(q.middleware) {
-		f = m(f)
+	for m := q.middleware; m != nil; m = m.outer {
+		f = m.wrap(f)
 		require(f != nil, "middleware returned a nil handler")
 	}
 	q.setUp(kind, func(k *kindSetup) {

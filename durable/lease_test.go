@@ -61,7 +61,7 @@ func (u *unreliable) Renew(ctx context.Context, leases []int64, lease time.Durat
 }
 
 func TestJobOutlivesItsLeaseOnHeartbeats(t *testing.T) {
-	onEachStore(t, func(t *testing.T, db database) {
+	onEachStore(t, func(_ *testing.T, db database) {
 		const lease = time.Second
 		for range 2 {
 			q := db.queue(durable.WithLease(lease))

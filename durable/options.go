@@ -17,7 +17,13 @@ type config struct {
 	firstBackoff, longestBackoff     time.Duration
 	keepFinished, keepDead           time.Duration
 	logger                           *slog.Logger
-	middleware                       []func(next Handler) Handler
+	middleware                       *middleware // the innermost
+}
+
+// A middleware is one argument of WithMiddleware.
+type middleware struct {
+	wrap  func(next Handler) Handler
+	outer *middleware
 }
 
 func defaults() config {
@@ -114,7 +120,7 @@ func WithLogger(l *slog.Logger) Option {
 // by [Queue.Handle]. The first middleware given is the outermost.
 func WithMiddleware(m func(next Handler) Handler) Option {
 	require(m != nil, "nil middleware")
-	return func(c *config) { c.middleware = append(c.middleware, m) }
+	return func(c *config) { c.middleware = &middleware{wrap: m, outer: c.middleware} }
 }
 
 // A StoreOption configures a [Store] as it is opened.

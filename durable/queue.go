@@ -28,17 +28,23 @@ type Queue struct {
 
 	inRun atomic.Bool
 
-	mu     sync.Mutex
+	mu sync.Mutex
+	*queueMaps
+	worker *worker // while Run may start jobs
+	stats  Stats   // all but Store
+}
+
+// queueMaps is behind a pointer because a Queue must stay a comparable type.
+type queueMaps struct {
 	kinds  map[string]kindSetup
-	worker *worker         // while Run may start jobs
 	warned map[string]bool // the repeats whose specs have been warned of
-	stats  Stats           // all but Store
 }
 
 // New returns a queue on s. It starts nothing until Run is called.
 func New(s Store, opts ...Option) *Queue {
 	require(!isNil(s), "nil store")
-	q := &Queue{config: defaults(), listeners: store.ListenersOf(s), kinds: make(map[string]kindSetup), warned: make(map[string]bool)}
+	q := &Queue{config: defaults(), listeners: store.ListenersOf(s)}
+	q.queueMaps = &queueMaps{kinds: make(map[string]kindSetup), warned: make(map[string]bool)}
 	for _, opt := range opts {
 		require(opt != nil, "nil option")
 		opt(&q.config)

@@ -50,7 +50,7 @@ type worker struct {
 	pools        map[string]*pool // by kind; the shared pool's is empty
 	leases       map[int64]*lease
 	runs         map[int64]*run // those that have not ended, by their jobs' IDs
-	suspects     []int          // the crashes of those runs that are suspects; see suspect.go
+	suspects     []int          // the crashes of the held jobs that are suspects; see suspect.go
 	running      int            // runs that have not ended
 	held         int            // jobs claimed whose results the store has not answered for
 	results      []result       // not yet sent to the store

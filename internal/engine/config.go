@@ -57,7 +57,7 @@ func (c *Config) Init(workers int) {
 func (c *Config) Now(owner string) int64 {
 	now, ok := c.TryNow(owner)
 	if !ok {
-		panic(UsedInBubble(owner))
+		c.Crossed(owner)
 	}
 	return now
 }
@@ -91,14 +91,17 @@ func (c *Config) fakeNow(owner string) int64 {
 	now, current := clock.ReadSurely()
 	// Bubbles cannot be told apart, but time does not run backward in one.
 	if current != c.Clock || c.latest.Swap(now) > now {
-		panic(owner + " made inside a synctest bubble is used outside it")
+		c.Crossed(owner)
 	}
 	return now
 }
 
-// UsedInBubble returns the message of a panic over an owner on the real clock.
-func UsedInBubble(owner string) string {
-	return owner + " made outside a synctest bubble is used inside one"
+// Crossed panics over a use from the wrong side of a synctest bubble.
+func (c *Config) Crossed(owner string) {
+	if c.latest != nil {
+		panic(owner + " made inside a synctest bubble is used outside it")
+	}
+	panic(owner + " made outside a synctest bubble is used inside one")
 }
 
 // Deadline returns the time d after now, rounded.
