@@ -25,10 +25,10 @@ type run struct {
 	cancel    context.CancelCauseFunc
 
 	// Guarded by Queue.mu.
-	suspect bool        // it is in worker.suspects
-	barred  bool        // it may not start beside the suspects that are running
-	abandon *time.Timer // set once it is aborted; ends it if its handler does not
-	ended   bool
+	suspectCrashes int         // its entry in worker.suspects, or zero if it has none
+	barred         bool        // it may not start beside the suspects that are running
+	abandon        *time.Timer // set once it is aborted; ends it if its handler does not
+	ended          bool
 }
 
 // A report is what a handler said, in a form that is safe to examine: the methods
@@ -135,10 +135,7 @@ func (w *worker) end(r *run, said *report) {
 
 	res := result{
 		Outcome: store.Outcome{ID: r.job.ID, Lease: r.lease.id, State: store.Waiting},
-		pool:    r.pool, lease: r.lease, kind: r.job.Kind, keyed: r.job.Key != "",
-	}
-	if r.suspect {
-		res.suspectCrashes = r.job.Crashes
+		pool:    r.pool, lease: r.lease, kind: r.job.Kind, keyed: r.job.Key != "", suspectCrashes: r.suspectCrashes,
 	}
 	o := &res.Outcome
 	switch {

@@ -19,7 +19,7 @@ type result struct {
 	keyed   bool
 	counter *uint64 // the field of Queue.stats that it counts in, once stored
 
-	suspectCrashes int // its entry in worker.suspects, or zero if it has none
+	suspectCrashes int // as in its run
 }
 
 // record stores the results that have come in, with one commit for as many as

@@ -38,7 +38,7 @@ func (w *worker) addSuspect(r *run) {
 	case crashes >= barredAt(w.maxCrashes, w.suspects):
 		r.barred = true
 	case crashes >= suspectAt(w.maxCrashes):
-		r.suspect = true
+		r.suspectCrashes = crashes
 		w.suspects = append(w.suspects, crashes)
 	}
 }
