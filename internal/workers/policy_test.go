@@ -221,6 +221,13 @@ func (s *simulation) lateness(t *testing.T, q float64) time.Duration {
 	return late[int(q*float64(len(late)-1))]
 }
 
+func (s *simulation) checkLateness(t *testing.T, q float64, most time.Duration) {
+	t.Helper()
+	if got := s.lateness(t, q); got > most {
+		t.Errorf("quantile %v of lateness is %v, want at most %v", q, got, most)
+	}
+}
+
 // stream returns n callbacks that come due one every gap.
 func stream(n int, gap time.Duration, shape func(i int) callback) []callback {
 	callbacks := make([]callback, n)
@@ -280,9 +287,7 @@ func TestPolicyKeepsCallbacksOnTimeWithFewWorkers(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := simulate(newPolicy(math.MaxInt, c.procs), c.procs, c.callbacks)
-			if got := s.lateness(t, c.quantile); got > c.lateness {
-				t.Errorf("quantile %v of lateness is %v, want at most %v", c.quantile, got, c.lateness)
-			}
+			s.checkLateness(t, c.quantile, c.lateness)
 			if s.peak > c.workers || c.spawned > 0 && s.spawned > c.spawned {
 				t.Errorf("%d workers at once and %d in all, want at most %d and %d", s.peak, s.spawned, c.workers, c.spawned)
 			}
@@ -322,9 +327,7 @@ func TestPolicyKeepsWorkersFromFightingForTheLock(t *testing.T) {
 				policy: newPolicy(math.MaxInt, c.procs), freeProcs: c.procs, callbacks: c.callbacks,
 				lockCost: 100, lockMoveCost: 700,
 			}
-			if got := s.finish().lateness(t, c.quantile); got > c.lateness {
-				t.Errorf("quantile %v of lateness is %v, want at most %v", c.quantile, got, c.lateness)
-			}
+			s.finish().checkLateness(t, c.quantile, c.lateness)
 		})
 	}
 }
