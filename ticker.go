@@ -41,7 +41,7 @@ func (w *Wheel) NewTicker(d time.Duration) *Ticker {
 	t.timer.action = funcAction(t.tick)
 	t.shard = w.tickers.lock(now)
 	defer t.shard.Unlock()
-	t.shard.payForNewTimer()
+	t.shard.sweepForNewTimer()
 	t.start(now)
 	return t
 }

@@ -18,7 +18,7 @@ type Timer struct {
 	C <-chan time.Time // nil unless made by NewTimer
 
 	// A Timer is 32 bytes. Its state and anchor are read and written atomically, except
-	// by the call that makes it, where each atomic store would add a twentieth.
+	// by the call that makes it, where each atomic store would make it 5% slower.
 	action action
 	_      [0]atomic.Uint64 // aligns state, and makes go vet report a copy
 	state  uint64           // a state

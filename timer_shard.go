@@ -47,7 +47,7 @@ func newTimerShard(set *shardSet, config *engine.Config, kind shardKind) *timerS
 
 // start files a new timer, which no other goroutine can see yet.
 func (s *timerShard) start(t *Timer, now int64, d time.Duration) {
-	s.payForNewTimer()
+	s.sweepForNewTimer()
 	if d <= 0 && s.kind == sends {
 		t.anchor = unsafe.Pointer(s.anchors.unfiled)
 		s.sendAtOnce(t)
@@ -145,7 +145,7 @@ func (s *timerShard) file(t *Timer, now, deadline int64) state {
 	switch {
 	case !old.filed():
 		t.storeAnchor(s.add(t, now, deadline))
-		s.payForRefiling()
+		s.sweepForRefiling()
 	case !s.isRecent(t) && s.DueAt(t.loadAnchor().page()) <= deadline && deadline < farDeadline:
 		s.forgetFar(t) // and it can stay where it is
 	default:

@@ -16,7 +16,7 @@ import (
 // who hold the lock anyway do some of the sweeping, so that new timers cannot pile up
 // behind stopped ones, and a busy shard's cleanup has little to hold the lock for.
 type sweeper struct {
-	filings int // since the last sweep that one of them paid for
+	filings int // timers filed since a caller last swept
 
 	_       [64]byte // Stop writes to the rest from any processor
 	list    stoplist.List[Timer]
@@ -35,8 +35,8 @@ func (s *timerShard) noteStop(t *Timer, counted uint64) {
 	s.RequestCleanup()
 }
 
-// payForNewTimer sweeps up to two stopped timers for each new one.
-func (s *timerShard) payForNewTimer() {
+// sweepForNewTimer sweeps up to two stopped timers for each new one.
+func (s *timerShard) sweepForNewTimer() {
 	s.filings++
 	if s.filings == stoplist.BlockLen {
 		s.filings = 0
@@ -45,11 +45,11 @@ func (s *timerShard) payForNewTimer() {
 	}
 }
 
-// payForRefiling is payForNewTimer for an idle timer that is used again. It leaves alone
+// sweepForRefiling is sweepForNewTimer for an idle timer that is used again. It leaves alone
 // the timers that were stopped since the last cleanup, as they may be used again too.
-func (s *timerShard) payForRefiling() {
+func (s *timerShard) sweepForRefiling() {
 	if s.list.Frozen() {
-		s.payForNewTimer()
+		s.sweepForNewTimer()
 	}
 }
 

@@ -26,7 +26,7 @@ const windDown = 5 * time.Second
 //	abort    ends the jobs that have been aborted        abort.go
 //	rescue   puts back the jobs of dead workers          crash.go
 //	fire     enqueues the jobs of repeats                fire.go
-//	correct  moves repeats back after a wrong clock      correct.go
+//	rewind   moves repeats back after a wrong clock      rewind.go
 //	prune    deletes old jobs                            prune.go
 //	watch    hears of what other processes have done     watch.go
 type worker struct {
@@ -94,7 +94,7 @@ func (q *Queue) Run(ctx context.Context) error {
 	loops.Go(func() { w.loop(jobsCtx, "look for aborted jobs", w.abortsChanged, w.findAborted) })
 	loops.Go(func() { w.loop(ctx, "rescue jobs", nil, w.rescue) })
 	loops.Go(func() { w.loop(ctx, "fire repeats", w.repeatsChanged, newFirer(w).fire) })
-	loops.Go(func() { w.loop(ctx, "check repeats", w.recheckRepeats, newFirer(w).correct) })
+	loops.Go(func() { w.loop(ctx, "check repeats", w.recheckRepeats, newFirer(w).rewind) })
 	loops.Go(func() { w.loop(ctx, "prune jobs", nil, w.prune) })
 	loops.Go(func() { w.watch(storeCtx, quit) })
 

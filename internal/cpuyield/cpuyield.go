@@ -44,7 +44,7 @@ func Now() time.Duration { return time.Duration(clock.Real.Now()) }
 //
 // It is worth its cost only while no P is idle: see [Saturated].
 func Pause(now, ran time.Duration, rate Rate) time.Duration {
-	if lost.any() && lost.repay(ran, runtime.GOMAXPROCS(0)) {
+	if lost.any() && lost.noteRun(ran, runtime.GOMAXPROCS(0)) {
 		return now
 	}
 	if claim(&polled, now, rate.Poll) {

@@ -41,9 +41,9 @@ func (l *lostTime) add(from, to time.Duration, procs int) {
 	}
 }
 
-// repay notes that a goroutine has run, and reports whether it should go on
-// without a pause.
-func (l *lostTime) repay(ran time.Duration, procs int) bool {
+// noteRun takes the time that a goroutine has run off the amount, and reports whether it
+// should go on without a pause.
+func (l *lostTime) noteRun(ran time.Duration, procs int) bool {
 	amount := time.Duration(l.amount.Load())
 	// A longer run probably includes time spent preempted.
 	l.amount.Add(-int64(min(min(ran, time.Millisecond)/time.Duration(procs), amount)))

@@ -20,7 +20,7 @@ func TestOneHoldUpIsTolerated(t *testing.T) {
 		for range tt.pauses {
 			d.add(0, tt.length, tt.procs)
 		}
-		if d.repay(Normal().Pause, tt.procs) {
+		if d.noteRun(Normal().Pause, tt.procs) {
 			t.Errorf("pauses are skipped after %s", tt.name)
 		}
 	}
@@ -35,7 +35,7 @@ func TestSteadyLossIsMadeUp(t *testing.T) {
 	for now < 10*time.Second { // each P goes to a hog for 10 ms at every pause
 		skip := false
 		for range procs {
-			skip = d.repay(Normal().Pause, procs)
+			skip = d.noteRun(Normal().Pause, procs)
 		}
 		now, ran = now+Normal().Pause, ran+Normal().Pause
 		if !skip {

@@ -7,10 +7,10 @@ import (
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
-// correct moves back the repeats that a clock which was ahead has left waiting for
+// rewind moves back the repeats that a clock which was ahead has left waiting for
 // a later instant than their next. A clock that steps back by less than
 // [store.ClockSlack] moves none, so that no instant runs twice.
-func (f *firer) correct(ctx context.Context) (time.Duration, error) {
+func (f *firer) rewind(ctx context.Context) (time.Duration, error) {
 	kinds, read := f.handledKinds(), 0
 	if len(kinds) == 0 {
 		return forever, nil
