@@ -105,3 +105,13 @@ func ExampleLimiter_Hold() {
 	// waited: true
 	// <nil>
 }
+
+func ExampleLimit_String() {
+	fmt.Println(sched.Limit{Running: 4, Every: 100 * time.Millisecond, Burst: 10})
+	fmt.Println(sched.Limit{Every: time.Minute, Burst: 1})
+	fmt.Println(sched.Limit{})
+	// Output:
+	// 4 at once, 1 every 100ms, bursts of 10
+	// 1 every 1m0s
+	// no limit
+}

@@ -1,7 +1,10 @@
 package sched
 
 import (
+	"cmp"
+	"fmt"
 	"hash/maphash"
+	"strings"
 	"time"
 
 	"github.com/tocklib/tock/internal/clock"
@@ -12,6 +15,21 @@ type Limit struct {
 	Running int           // tasks at once
 	Every   time.Duration // one start is earned this often
 	Burst   int           // starts that can be saved up; at least 1
+}
+
+// String describes l, as in "4 at once, 1 every 100ms, bursts of 10" or "no limit".
+func (l Limit) String() string {
+	var parts []string
+	if l.Running > 0 {
+		parts = append(parts, fmt.Sprintf("%d at once", l.Running))
+	}
+	if l.Every > 0 {
+		parts = append(parts, fmt.Sprintf("1 every %v", l.Every))
+		if l.Burst > 1 {
+			parts = append(parts, fmt.Sprintf("bursts of %d", l.Burst))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no limit")
 }
 
 // checked returns l with a Burst of at least 1. It panics if a field is negative.
