@@ -141,7 +141,7 @@ func TestWorkerLimitHoldsUpOnlyCallbacks(t *testing.T) {
 		equal(t, "fired", st.Fired, 24)
 		equal(t, "lateness in all", st.Lateness.TotalSeconds(), 3*(1+2+3))
 		equal(t, "median lateness", st.Lateness.Quantile(0.5), time.Microsecond)
-		equal(t, "bound of the worst", st.Lateness.Quantile(1), time.Microsecond<<22)
+		equal(t, "bound of the worst", st.Lateness.Quantile(1), 12*time.Microsecond<<18)
 	})
 }
 

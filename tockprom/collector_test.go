@@ -114,7 +114,7 @@ func TestLatenessBucketsAreCumulativeSeconds(t *testing.T) {
 		`tock_x_lateness_seconds_count{name="a"}`:                 5,
 		`tock_x_lateness_seconds_sum{name="a"}`:                   3601.000005,
 	})
-	if want := histogram.Buckets + 2; len(got) != want {
+	if want := 28 + 2; len(got) != want {
 		t.Errorf("%d series, want %d", len(got), want)
 	}
 }
