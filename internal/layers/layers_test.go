@@ -24,6 +24,7 @@ var layers = [][]string{
 	{"cron", "sched/schedgroup"},
 	{"durable/internal/..."},
 	{"durable"},
+	{"internal/display"},
 	{"durable/sqlite", "durable/postgres", "tockprom", "tockweb/..."},
 	{"bench/...", "cmd/...", "examples/..."},
 }
@@ -152,9 +153,9 @@ func reach(sources []source, dirs []string) map[string]bool {
 	return reached
 }
 
-// layerOf returns the row and pattern of layers that match dir, or a row of -1.
+// layerOf returns the last row and pattern of layers that match dir, or a row of -1.
 func layerOf(dir string) (row int, pattern string) {
-	for row, patterns := range layers {
+	for row, patterns := range slices.Backward(layers) {
 		for _, pattern := range patterns {
 			if tree, ok := strings.CutSuffix(pattern, "/..."); dir == pattern || ok && within(dir, tree) {
 				return row, pattern
