@@ -9,6 +9,9 @@ import (
 	"github.com/tocklib/tock/durable"
 )
 
+// mostErrors is how many failures of one command are printed.
+const mostErrors = 20
+
 // applyToEach calls change on every item, whatever becomes of the others.
 func applyToEach[T any](items []T, change func(T) error) (changed []T, errs errorList) {
 	for _, item := range items {
@@ -17,6 +20,9 @@ func applyToEach[T any](items []T, change func(T) error) (changed []T, errs erro
 		} else {
 			changed = append(changed, item)
 		}
+	}
+	if len(errs) > mostErrors {
+		errs = append(errs[:mostErrors], fmt.Errorf("and %d more failed", len(errs)-mostErrors))
 	}
 	return changed, errs
 }

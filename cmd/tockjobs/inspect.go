@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tocklib/tock/durable"
+	"github.com/tocklib/tock/internal/display"
 )
 
 type statsCommand struct{}
@@ -116,7 +117,7 @@ func describeJob(job durable.JobInfo) table {
 	rows = append(rows,
 		row("due", job.Due), row("created", job.Created), row("started", job.Started), row("finished", job.Finished),
 		row("attempt", job.Attempt), allowed, row("crashes", job.Crashes), row("payload", string(job.Payload)))
-	rows = append(rows, paragraph("error", job.Error)...)
+	rows = append(rows, paragraph("error", display.HidePasswords(job.Error))...)
 	for _, f := range job.Failures {
 		rows = append(rows, []string{"failure", strings.Join(row(f.Time, f.Worker, summary(f.Error)), "  ")})
 	}

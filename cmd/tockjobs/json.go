@@ -5,6 +5,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tocklib/tock/durable"
+	"github.com/tocklib/tock/internal/display"
 	"github.com/tocklib/tock/sched"
 )
 
@@ -119,7 +120,7 @@ func toRepeatJSON(r durable.RepeatInfo) repeatJSON {
 }
 
 func toErrorJSON(text string) (e errorJSON) {
-	e.Error, e.ErrorBase64 = textOrBytes([]byte(text))
+	e.Error, e.ErrorBase64 = textOrBytes([]byte(display.HidePasswords(text)))
 	return e
 }
 

@@ -12,12 +12,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 )
@@ -66,31 +69,11 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	var (
-		line   commandLine
-		helped bool
-	)
-	parser := kong.Must(&line, append(decoders(),
-		kong.Name("tockjobs"),
-		kong.Description("Inspect and repair a durable queue."),
-		kong.Writers(stdout, stderr),
-		kong.Exit(func(int) { helped = true }),
-		kong.BindTo(ctx, (*context.Context)(nil)),
-	)...)
-	complain := func(err error) {
-		errs := []error{err}
-		if several, ok := errors.AsType[errorList](err); ok {
-			errs = several
-		}
-		for _, err := range errs {
-			fmt.Fprintln(stderr, "tockjobs:", oneLine(hidePasswords(err.Error(), append(args, os.Getenv(dbVariable)))))
-		}
-	}
-	if len(args) == 0 {
-		args = []string{"--help"}
-	}
-	command, err := parser.Parse(args)
-	if helped {
+	in := &invocation{stdin: stdin, stderr: stderr}
+	hider := passwordHider(append([]string{os.Getenv(dbVariable)}, args...))
+	var line commandLine
+	command, err := line.parse(ctx, args, stdout)
+	if errors.Is(err, errHelped) {
 		return 0
 	}
 	if err != nil {
@@ -98,19 +81,61 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		// a command line without the passwords.
 		masked := make([]string, len(args))
 		for i, arg := range args {
-			masked[i] = hidePasswords(arg, args)
+			masked[i] = hider.Replace(arg)
 		}
-		if _, err = parser.Parse(masked); err == nil {
-			err = errors.New("bad command line")
+		if !slices.Equal(masked, args) {
+			_, err = line.parse(ctx, masked, stdout)
 		}
-		complain(fmt.Errorf("%w (see tockjobs --help)", err))
+		in.note("%s (see tockjobs --help)", hider.Replace(cmp.Or(err, errors.New("bad command line")).Error()))
 		return 2
 	}
-	if err := command.Run(&invocation{line.DB, stdin, output{stdout, line.JSON}, stderr}); err != nil {
-		complain(err)
-		return 1
+
+	in.address, in.out = line.DB, output{stdout, line.JSON}
+	if err = command.Run(in); err == nil {
+		return 0
 	}
-	return 0
+	errs, several := errors.AsType[errorList](err)
+	if !several {
+		errs = errorList{err}
+	}
+	for _, err := range errs {
+		in.note("%s", hider.Replace(err.Error()))
+	}
+	return 1
+}
+
+// maxFlags is far more than any command can use. The parser's time grows with the
+// square of their number.
+const maxFlags = 200
+
+var errHelped = errors.New("the help has been printed")
+
+// parse fills in the command line and returns its command.
+func (line *commandLine) parse(ctx context.Context, args []string, help io.Writer) (*kong.Context, error) {
+	flags := 0
+	for _, arg := range args {
+		if strings.HasPrefix(arg, "-") {
+			flags++
+		}
+	}
+	if flags > maxFlags {
+		return nil, fmt.Errorf("%d flags are over the limit of %d", flags, maxFlags)
+	}
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	helped := false
+	command, err := kong.Must(line, append(decoders(),
+		kong.Name("tockjobs"),
+		kong.Description("Inspect and repair a durable queue."),
+		kong.Writers(help, io.Discard),
+		kong.Exit(func(int) { helped = true }),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+	)...).Parse(args)
+	if helped {
+		return nil, errHelped
+	}
+	return command, err
 }
 
 // An errorList is the failures of a command that carried on after them.

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/url"
 	"os"
@@ -272,5 +273,48 @@ func TestPasswordIsNeverPrinted(t *testing.T) {
 	}
 	if files, err := os.ReadDir("."); err != nil || len(files) > 0 {
 		t.Errorf("an address was taken for a file: %v, %v", files, err)
+	}
+}
+
+func TestARefusalIsShortHoweverLongTheCommandLine(t *testing.T) {
+	s, long := onFile(t), strings.Repeat("é", 60_000)
+	s.run(0, "enqueue", "k")
+	metas, ids := []string{"enqueue", "k"}, []string{"abort"}
+	for i := range 1000 {
+		metas, ids = append(metas, "--meta", fmt.Sprint("n", i, "=v")), append(ids, fmt.Sprint(i+2))
+	}
+	for _, c := range []struct {
+		status int
+		cause  string
+		args   []string
+	}{
+		{2, "unexpected argument", []string{long}},
+		{2, "unknown flag", []string{"stats", "--" + long}},
+		{2, "whole number", []string{"show", long}},
+		{2, "not NAME=VALUE", []string{"enqueue", "k", "--meta", long}},
+		{2, "not a time", []string{"enqueue", "k", "--at", long}},
+		{1, "over the limit", []string{"enqueue", long}},
+		{1, "name too long", []string{"enqueue", "k", "--payload-file", long}},
+		{1, "no repeat is named", []string{"unrepeat", long}},
+		{2, "1001 flags are over the limit of 200", metas},
+		{1, "and 980 more failed", ids},
+	} {
+		if _, errs := s.run(c.status, c.args...); len(errs) > 2000 || !strings.Contains(errs, c.cause) || strings.Contains(errs, `\x`) {
+			t.Errorf("%.20q printed %d bytes, want few that say %q: %.1000s", c.args[:min(len(c.args), 3)], len(errs), c.cause, errs)
+		}
+	}
+}
+
+func TestAPasswordInAJobsErrorIsHidden(t *testing.T) {
+	s := onFile(t)
+	s.run(0, "enqueue", "other")
+	s.withQueue(func(q *durable.Queue) error {
+		return q.Repeat(s.Context(), "sync", "@every 1s", durable.Job{Kind: "sync", Key: "k"})
+	})
+	s.work("sync", 1, func(context.Context, durable.JobInfo) error { return errors.New("dial amqp://ann:SECRET@mq:5672: refused") })
+	for _, command := range []string{"show 2", "list", "repeats", "show 2 --json", "list --json", "repeats --json"} {
+		if out, _ := s.run(0, strings.Fields(command)...); strings.Contains(out, "SECRET") || !strings.Contains(out, "ann:[hidden]@mq:5672") {
+			t.Errorf("%s printed %s", command, out)
+		}
 	}
 }

@@ -12,6 +12,8 @@ import (
 	"time"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/tocklib/tock/internal/display"
 )
 
 // output prints results. Whatever text a job holds, none of it can move the
@@ -86,39 +88,29 @@ func paragraph(label, text string) table {
 	}
 	var rows table
 	for line := range strings.Lines(text) {
-		rows = append(rows, []string{label, escape(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    "))})
+		rows = append(rows, []string{label, display.ForTerminal(strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    "))})
 		label = ""
 	}
 	return rows
 }
 
-// summary returns the start of text's first line.
-func summary(text string) string {
-	first, _, _ := strings.Cut(text, "\n")
-	if first = fmt.Sprintf("%.60s", first); first != text {
+// summary returns the start of an error's first line, without passwords.
+func summary(message string) string {
+	first, _, cut := strings.Cut(display.ErrorText(message, 60), "\n")
+	if cut {
 		return first + "…"
 	}
-	return text
+	return first
 }
 
-// oneLine makes an error's text safe to print.
+// oneLine makes a note or an error safe to print. It leaves out the middle of a long
+// one, which quotes a long argument between what was tried and why it failed.
 func oneLine(text string) string {
-	return escape(strings.NewReplacer("\n\t", " ", "\n", " ").Replace(text))
-}
-
-// escape writes what is not printable in text as Go would.
-func escape(text string) string {
-	var b strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		char := text[:size]
-		if r == utf8.RuneError || unprintable(r) {
-			char = strings.Trim(strconv.Quote(char), `"`)
-		}
-		b.WriteString(char)
-		text = text[size:]
+	const end = 250
+	if len(text) > 3*end {
+		text = display.Shorten(text, end) + strings.ToValidUTF8(text[len(text)-end:], "")
 	}
-	return b.String()
+	return display.ForTerminal(strings.NewReplacer("\n\t", " ", "\n", " ").Replace(text))
 }
 
 // writeJSON also escapes the controls that JSON allows, such as DEL, C1 and

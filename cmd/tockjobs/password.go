@@ -56,11 +56,12 @@ func passwordMayRunOn(pairs []string) bool {
 	return i >= 0 && slices.ContainsFunc(pairs[i+1:], func(pair string) bool { return !usualParameter.MatchString(pair) })
 }
 
-var nameFlags = []string{"--kind", "--key", "--tenant"}
+var nameFlags = []string{"--kind", "--key", "--tenant", "--batch", "--after-batch"}
 
-// hidePasswords removes from a message the passwords of any addresses among
-// args, which it may quote if one was given in the wrong place.
-func hidePasswords(message string, args []string) string {
+// passwordHider returns what removes from a message the passwords of any addresses
+// among args, which it may quote if one was given in the wrong place.
+func passwordHider(args []string) *strings.Replacer {
+	var pairs []string
 	for i, arg := range args {
 		flag, _, _ := strings.Cut(arg, "=")
 		isName := slices.Contains(nameFlags, flag) || i > 0 && slices.Contains(nameFlags, args[i-1])
@@ -69,8 +70,8 @@ func hidePasswords(message string, args []string) string {
 		}
 		for _, secret := range password.FindAllString(unquote(arg), -1) {
 			quoted := strconv.Quote(secret)
-			message = strings.NewReplacer(secret, "[hidden]", quoted[1:len(quoted)-1], "[hidden]").Replace(message)
+			pairs = append(pairs, secret, "[hidden]", quoted[1:len(quoted)-1], "[hidden]")
 		}
 	}
-	return message
+	return strings.NewReplacer(pairs...)
 }
