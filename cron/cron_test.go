@@ -2,6 +2,7 @@ package cron_test
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -76,7 +77,7 @@ func TestSpecsFireWhenTheySay(t *testing.T) {
 		{"a nanosecond before", "0 9 * * *", "2025-01-01 08:59:59.999999999", "2025-01-01 09:00"},
 		{"seconds", "*/20 * * * * *", "2025-01-01", "2025-01-01 00:00:20, 2025-01-01 00:00:40, 2025-01-01 00:01"},
 		{"13th or Friday", "0 0 13 * 5", "2025-01-01", "2025-01-03, 2025-01-10, 2025-01-13, 2025-01-17"},
-		{"a stepped star restricts", "0 0 */10 * MON", "2025-01-01", "2025-01-06, 2025-01-11, 2025-01-13"},
+		{"a stepped star restricts", "robfig: 0 0 */10 * MON", "2025-01-01", "2025-01-06, 2025-01-11, 2025-01-13"},
 		{"one day field is enough", "0 0 30 2 MON", "2025-01-01", "2025-02-03"},
 		{"last day", "0 0 L * *", "2024-01-31", "2024-02-29, 2024-03-31, 2024-04-30"},
 		{"before the last day", "0 0 L-2 * *", "2025-02-01", "2025-02-26, 2025-03-29"},
@@ -124,20 +125,20 @@ func TestSpellingsMeanTheSame(t *testing.T) {
 			"# weekly\r\n0 9 * * SUN\r\n", "\ufeff0 9 * * SUN", "0 9 * * SUN UTC", "0 9 * * 7/2",
 		},
 		"0 9 * 9-12 2-4": {"0 9 * September-December Tuesday-Thursday", "0 9 * Sept-Dec Tues-Thurs", "0 9 * 9–12 2—4"},
-		"0 0 13 * *":     {"0 0 13 * FRI,*", "0 0 13 * */1"},
+		"0 0 13 * *":     {"robfig: 0 0 13 * FRI,*", "0 0 13 * */1"},
 		"@every 36h":     {"@every 1d12h", "@every 1.5d", "@every 1d 12h", "@every 36 hours", "@every 1 day 720 mins", `"@every 36h" # odd`},
 		"@every 168h":    {"@every 1w", "@every 7d", "@every 1 week"},
 		"0 0 * * 0":      {"0 0 * * 7", "0 0 * * SUN", "0 0 * * 7-7", "@weekly", " @WEEKLY\r"},
 		"0 0 * * 0,5,6":  {"0 0 * * 5-7", "0 0 * * FRI-SUN", "0 0 * * 5-0"},
 		"0 0 * * 0-2":    {"0 0 * * 7-2", "0 0 * * sun-tue"},
-		"0 0 * * 1,3,5":  {"0 0 * * 1/2", "0 0 * * MON-FRI/2"},
+		"0 0 * * 1,3,5":  {"robfig: 0 0 * * 1/2", "0 0 * * MON-FRI/2"},
 		"0 0 * * 5#L":    {"0 0 * * 5L", "0 0 * * fril", "0 0 * * fri#l"},
 		"0 0 LW 7 *":     {"0 0 lw Jul *"},
 		"0 * * * *":      {"@hourly", "*/60 * * * *"},
 		"0 0 * * *":      {"@daily", "@Midnight", "0 */24 * * *"},
 		"0 0 1 * *":      {"@monthly"},
 		"0 0 1 1 *":      {"@yearly", "@annually"},
-		"*/5 * * * *":    {"0/5 * * * *", "@every 5m", "@EVERY\t5M\r"},
+		"*/5 * * * *":    {"0/5 * * * *", "@every 5m", "@EVERY\t5 MIN\r", "@every PT5M", "@every 00:05:00"},
 		"CRON_TZ=America/New_York 0 9 * * *": {
 			"TZ=America/New_York\t0 9 * * *", " cron_tz=america/new_york 0 9 * * *",
 			"CRON_TZ=AMERICA/NEW_YORK 0 9 * * *", `CRON_TZ="America/New_York" 0 9 * * *`,
@@ -179,8 +180,8 @@ var badSpecs = map[string]string{
 	"0 0 1-5W * *":                          "want L, L-3, LW, or 1W to 31W",
 	"0 0 * * L":                             "L needs a day before it",
 	"99999999999999999999 * * * *":          "is out of range: want 0-59",
-	"@every 106752d":                        "too long",
-	"@every 100000d 100000d":                "too long",
+	"@every 106752d":                        "over 292 years",
+	"@every 100000d 100000d":                "over 292 years",
 	"@fortnightly":                          `unknown descriptor "@fortnightly": want @hourly`,
 	"TZ=UTC":                                "found 0 fields",
 	"TZ=0":                                  `time zone "0": unknown`,
@@ -213,8 +214,11 @@ var badSpecs = map[string]string{
 	"@reboot":                               "for a run at start-up, use sched.Immediately",
 	"@daily 9:00":                           `unexpected "9:00" after @daily`,
 	"@every":                                "@every: want a duration after it",
-	"@every 1 5m":                           `cannot read "1 5m": want a duration`,
-	"@every 1month":                         `unknown unit "month"`,
+	"@every 1 5m":                           `"1 5m" is not a duration`,
+	"@every 1month":                         "months or years",
+	"@every 1M":                             "months or years",
+	"@every 1d 5M":                          "months or years",
+	"@every 30":                             "has no unit",
 	"@every 0s":                             "not a positive, whole number of milliseconds",
 	"@every -1s":                            "not a positive, whole number of milliseconds",
 	"@every 1500us":                         "not a positive, whole number of milliseconds",
@@ -223,6 +227,36 @@ var badSpecs = map[string]string{
 
 func TestErrorsNameTheCause(t *testing.T) {
 	checkErrors(t, badSpecs)
+}
+
+func TestErrorGivesTheSpecThatAPhraseMeant(t *testing.T) {
+	for want, phrases := range map[string][]string{
+		"@daily":                       {"daily", "Daily", "every day", "once a day", "@nightly", "@ daily", "@every day"},
+		"@hourly":                      {"hourly", "every hour", "once an hour"},
+		"@monthly":                     {"monthly", "@every 1 month", "@every 1M", "1mo"},
+		"@yearly":                      {"annually", "@every 1y"},
+		"@every 1m":                    {"every minute", "@minutely", "@every minute"},
+		"@every 30 minutes":            {"every 30 minutes", "Every 30 minutes\r\n", "30 minutes"},
+		"@every 1h30m":                 {"1h30m", "each 1h30m"},
+		"@every 1 hour 30 minutes":     {"every 1 hour and 30 minutes"},
+		"0 0 1 */3 *":                  {"@quarterly", "every 3 months"},
+		"0 0 * * *":                    {"midnight", "every day at 12am"},
+		"30 9 * * *":                   {"09:30", "@daily 9:30", "daily at 9:30", "every day at 9:30 AM", "at 9:30 every day"},
+		"0 17 * * MON-FRI":             {"weekdays at 5pm", "every weekday at 17:00"},
+		"0 12 * * MON,FRI":             {"every Monday and Friday at noon", "Mondays, Fridays 12:00", "weekly on mon,fri at 12pm"},
+		"0 0 * * TUE":                  {"every Tuesday", "tues"},
+		"CRON_TZ=Asia/Tokyo 0 9 * * *": {"daily at 9am Asia/Tokyo"},
+	} {
+		parse(t, want, nil)
+		for _, phrase := range phrases {
+			checkErrors(t, map[string]string{phrase: fmt.Sprintf("did you mean %q?", want)})
+		}
+	}
+	for _, phrase := range []string{"every", "hourly at 9:30", "daily at 25:00", "every 5 months", "every other Monday", "daily at 9am and 5pm", "* * * *"} {
+		if _, err := cron.Parse(phrase, nil); err == nil || strings.Contains(err.Error(), "did you mean") {
+			t.Errorf("Parse(%q): got %v, want an error with no guess", phrase, err)
+		}
+	}
 }
 
 func checkErrors(t *testing.T, wantBySpec map[string]string) {

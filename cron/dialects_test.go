@@ -24,6 +24,9 @@ func TestDialectsFireWhenTheirProgramsWould(t *testing.T) {
 		{la + "crontab: 30 0-23 * * *", "2025-11-02 08:00", "2025-11-02 08:30, 2025-11-02 10:30"},
 		{la + "crontab: 30 * * * *", "2025-11-02 08:00", "2025-11-02 08:30, 2025-11-02 09:30"},
 
+		{"robfig: 0 0 8 1-7 * SAT", "2025-01-06 09:00", "2025-01-07 08:00, 2025-01-11 08:00"},
+		{"robfig: 0 12 * * ? *", newYear, "2025-01-01 00:12, 2025-01-01 01:12"},
+
 		{"spring: 0 0 8 1-7 * SAT", newYear, "2025-01-04 08:00, 2025-02-01 08:00"},
 		{"spring: 0 0 0 * * */2", newYear, "2025-01-03, 2025-01-05, 2025-01-06, 2025-01-08"},
 		{"spring: 0 0 0 ? * 5#2", newYear, "2025-01-10"},
@@ -83,9 +86,9 @@ var badDialectSpecs = map[string]string{
 	"quartz:":                  "found 0 fields",
 
 	"crontab: 0 0 0 * * *":   "found 6 fields, want 5",
-	"crontab: 0 0 L * *":     `day of month field "l": Vixie cron has no L or W: want 1-31`,
-	"crontab: 0 0 * * 5#2":   `day of week field "5#2": Vixie cron has no L or #`,
-	"crontab: 0 0 ? * 1":     `day of month field "?": Vixie cron has no ?: want *`,
+	"crontab: 0 0 L * *":     `day of month field "l": crontab has no L or W: want 1-31`,
+	"crontab: 0 0 * * 5#2":   `day of week field "5#2": crontab has no L or #`,
+	"crontab: 0 0 ? * 1":     `day of month field "?": crontab has no ?: want *`,
 	"crontab: 0 22-2 * * *":  `hour field "22-2": range 22-2 runs backwards`,
 	"spring: 0 0 * * *":      "found 5 fields, want 6",
 	"spring: 0 ? 0 * * *":    `minute field "?": Spring has ? only as a whole day field`,
@@ -110,7 +113,7 @@ var badDialectSpecs = map[string]string{
 	"rate(30 seconds)":                  "want a whole number of minutes, hours or days",
 	"rate(1.5 hours)":                   "want a whole number of minutes, hours or days",
 	"rate(0 minutes)":                   "not a positive",
-	"rate(999999999999 days)":           "too long",
+	"rate(999999999999 days)":           "over 292 years",
 	"at(2030-01-01T00:00:00)":           "one instant, not a schedule",
 }
 

@@ -60,3 +60,9 @@ func ExampleParse_dialects() {
 	// Mon 10 Mar 2025 09:00
 	// Fri 25 Jan 2030 09:00
 }
+
+func ExampleParse_ambiguous() {
+	_, err := cron.Parse("0 0 9 ? * 2", nil)
+	fmt.Println(err)
+	// Output: cron: spec "0 0 9 ? * 2": ambiguous: for Tuesdays, as in robfig/cron and Spring, write "robfig: 0 0 9 ? * 2"; for Mondays, as in Quartz, write "quartz: 0 0 9 ? * 2"
+}

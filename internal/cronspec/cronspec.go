@@ -1,12 +1,15 @@
 // Package cronspec parses cron specs, for packages cron and durable. The format
 // is described in docs/cron.md.
 //
-// A spec goes through four steps:
+// A spec goes through these steps:
 //
 //   - words.go finds its words, its zone and its dialect;
 //   - dialect.go says what each dialect's fields are, and what they allow;
+//   - ambiguity.go refuses fields that name no dialect and would need one;
 //   - fields.go and items.go turn the fields into a calendar, which knows no zones;
 //   - schedule.go follows that calendar on the clock of a zone.
+//
+// For a spec that is refused, hint.go guesses what was meant.
 package cronspec
 
 import (
@@ -27,33 +30,13 @@ const maxLength = 1000
 
 // Parse is cron.Parse.
 func Parse(spec string, loc *time.Location) (Schedule, error) {
-	return parse(spec, cmp.Or(loc, time.UTC), standard)
-}
-
-// ParseStored is [Parse] in UTC, for a spec that an earlier version may have
-// stored. If only that version accepts the spec, the schedule is the one that it
-// gave, and warning says why Parse refuses the spec.
-func ParseStored(spec string) (s Schedule, warning, err error) {
-	s, err = Parse(spec, nil)
-	if !errors.Is(err, errLooksLikeAWS) {
-		return s, nil, err
-	}
-	s, storedErr := parse(spec, time.UTC, stored)
-	if storedErr != nil {
-		return nil, nil, err
-	}
-	return s, err, nil
-}
-
-// parse reads spec in the dialect that it names, or else in d.
-func parse(spec string, loc *time.Location, d *dialect) (Schedule, error) {
 	if len(spec) > maxLength {
 		return nil, fmt.Errorf("cron: spec %.20q... is too long: %d bytes, and the limit is %d", spec, len(spec), maxLength)
 	}
 	var s Schedule
 	p, err := split(spec)
 	if err == nil {
-		s, err = parseWords(p.words, cmp.Or(p.zone, loc), cmp.Or(p.dialect, d))
+		s, err = p.schedule(cmp.Or(p.zone, loc, time.UTC))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cron: spec %q: %w", spec, err)
@@ -61,36 +44,51 @@ func parse(spec string, loc *time.Location, d *dialect) (Schedule, error) {
 	return s, nil
 }
 
-func parseWords(words []string, loc *time.Location, d *dialect) (Schedule, error) {
-	if len(words) > 0 && strings.HasPrefix(words[0], "@") {
-		return parseDescriptor(words[0], words[1:], loc)
+// ParseStored is [Parse] in UTC, for a spec that an earlier release may have
+// stored. If only that release accepts the spec, the schedule is the one that it
+// gave, and warning says why Parse refuses the spec.
+func ParseStored(spec string) (s Schedule, warning, err error) {
+	s, refusal := Parse(spec, nil)
+	if refusal == nil {
+		return s, nil, nil
 	}
-	if name, args, ok := cutCall(words); ok {
-		return parseAWSCall(name, args, loc, d)
+	p, err := split(spec)
+	if err != nil || len(spec) > maxLength {
+		return nil, nil, refusal
 	}
-	s, err := d.parseFields(words, loc)
-	if err != nil && !errors.Is(err, errLooksLikeAWS) {
-		return nil, fmt.Errorf("%w%s", err, hint(words, loc, d))
+	// Earlier releases had one reading for fields with no dialect, and took 1M for 1m.
+	p.dialect, p.typed = cmp.Or(p.dialect, robfig), p.words
+	if s, err = p.schedule(cmp.Or(p.zone, time.UTC)); err != nil {
+		return nil, nil, refusal
 	}
-	return s, err
+	return s, refusal, nil
 }
 
-// hint returns what to add to the error of fields that d refuses.
-func hint(words []string, loc *time.Location, d *dialect) string {
-	for _, other := range []*dialect{aws, quartz} {
-		if _, err := other.parseFields(words, loc); err == nil {
-			return fmt.Sprintf(" (if it was written for %s, begin it with %q)", other.origin, other.prefix)
+// schedule returns the schedule that p describes, on the clock of loc.
+func (p parts) schedule(loc *time.Location) (Schedule, error) {
+	if name, args, ok := cutCall(p.words); ok {
+		return parseAWSCall(name, args, loc, p.dialect)
+	}
+	if len(p.words) > 0 && strings.HasPrefix(p.words[0], "@") {
+		s, err := parseDescriptor(p.words[0], p.typed[1:], loc)
+		if err != nil {
+			return nil, fmt.Errorf("%w%s", err, p.phraseHint())
+		}
+		return s, nil
+	}
+	if p.dialect == nil {
+		if err := p.checkUnambiguous(); err != nil {
+			return nil, err
 		}
 	}
-	switch {
-	case d == standard && len(words) == 6 && isStrayWord(words[5]):
-		return " (" + strayWordAdvice + ")"
-	case d == standard && len(words) == 6:
-		return " (a spec of six fields begins with seconds)"
-	case d == standard && len(words) == 7:
-		return ` (for a year as the seventh, begin the spec with "quartz:")`
+	s, err := cmp.Or(p.dialect, robfig).parseFields(p.words, loc)
+	if err == nil {
+		return s, nil
 	}
-	return ""
+	if hint := p.phraseHint(); hint != "" {
+		return nil, errors.New("a spec is not written in words" + hint)
+	}
+	return nil, fmt.Errorf("%w%s", err, p.fieldsHint())
 }
 
 var descriptors = map[string]string{
@@ -119,15 +117,15 @@ func parseDescriptor(name string, args []string, loc *time.Location) (Schedule, 
 	case len(args) > 0:
 		return nil, fmt.Errorf("unexpected %q after %s", args[0], name)
 	}
-	return standard.parseFields(strings.Fields(spec), loc)
+	return robfig.parseFields(strings.Fields(spec), loc)
 }
 
 // parseAWSCall parses cron(...) and rate(...). args is all that follows the
-// opening parenthesis.
+// opening parenthesis, and d is the dialect that the spec names, if any.
 func parseAWSCall(name, args string, loc *time.Location, d *dialect) (Schedule, error) {
 	inside, closed := strings.CutSuffix(args, ")")
 	switch {
-	case d.prefix != "" && d != aws:
+	case d != nil && d != aws:
 		return nil, fmt.Errorf("%s(...) is how AWS writes a spec: leave out %q", name, d.prefix)
 	case !closed:
 		return nil, fmt.Errorf("%s( needs a closing parenthesis at the end", name)

@@ -41,8 +41,6 @@ type questionRule int
 
 const (
 	questionAnywhere questionRule = iota
-	// Anywhere, except where AWS has it in a spec of six fields.
-	questionUnlessLikeAWS
 	questionAsWholeDayField
 	questionNowhere
 )
@@ -68,13 +66,16 @@ var (
 const fiveFieldsText = "minute, hour, day of month, month, day of week"
 
 var (
-	// standard is for a spec that names no dialect.
-	standard = standardWith(questionUnlessLikeAWS)
-	// stored is standard as it was before there were dialects.
-	stored = standardWith(questionAnywhere)
-
+	// robfig also reads a spec that names no dialect, if the others agree with it.
+	robfig = &dialect{
+		prefix: "robfig:", origin: "robfig/cron",
+		layouts: [][]position{fiveFields, withSeconds}, layoutsText: "5 (" + fiveFieldsText + ") or 6 (seconds first)",
+		days:     eitherUnlessStarItem,
+		weekdays: weekdayNumbers{monday: 1, stepTo: 6},
+		question: questionAnywhere, specialDays: true,
+	}
 	crontab = &dialect{
-		prefix: "crontab:", origin: "Vixie cron",
+		prefix: "crontab:", origin: "crontab",
 		layouts: [][]position{fiveFields}, layoutsText: "5 (" + fiveFieldsText + ")",
 		days:     eitherUnlessLeadingStar,
 		weekdays: weekdayNumbers{monday: 1, stepTo: 7},
@@ -100,14 +101,5 @@ var (
 		question: questionAsWholeDayField, specialDays: true, quartzSyntax: true,
 	}
 
-	dialects = []*dialect{crontab, spring, quartz, aws}
+	dialects = []*dialect{robfig, crontab, spring, quartz, aws}
 )
-
-func standardWith(question questionRule) *dialect {
-	return &dialect{
-		layouts: [][]position{fiveFields, withSeconds}, layoutsText: "5 (" + fiveFieldsText + ") or 6 (seconds first)",
-		days:     eitherUnlessStarItem,
-		weekdays: weekdayNumbers{monday: 1, stepTo: 6},
-		question: question, specialDays: true,
-	}
-}

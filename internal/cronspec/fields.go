@@ -1,14 +1,11 @@
 package cronspec
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"time"
-
-	gocron "github.com/netresearch/go-cron"
 )
 
 // A position is one of the fields that a spec can have.
@@ -25,13 +22,25 @@ const (
 	numFields
 )
 
-// errLooksLikeAWS is for the only specs that an earlier version accepted and
-// this one does not. That version took their minutes for seconds.
-var errLooksLikeAWS = errors.New(`six fields with ? as the third or fifth are how AWS writes a spec, with minutes first: ` +
-	`begin it with "aws:", or write * for the ? if seconds come first`)
-
 // parseFields parses the lower-case fields of a spec.
 func (d *dialect) parseFields(words []string, loc *time.Location) (Schedule, error) {
+	c, err := d.calendarOf(words)
+	if err != nil {
+		return nil, err
+	}
+	allHours := len(c.sets[hour].values) == 24 && !d.allHoursAreFixed
+	if !beginsWithStar(c.texts[minute]) && !beginsWithStar(c.texts[hour]) && !allHours {
+		return fixedTime{c, loc}, nil
+	}
+	s := wildcard{c, loc}
+	if s.Next(c.searchStart()).IsZero() {
+		return nil, fmt.Errorf("never fires: on those days the clocks of %v skip hour %q", loc, c.texts[hour])
+	}
+	return s, nil
+}
+
+// calendarOf returns the calendar that the lower-case fields of a spec describe.
+func (d *dialect) calendarOf(words []string) (*calendar, error) {
 	texts, err := d.arrange(words)
 	if err != nil {
 		return nil, err
@@ -47,38 +56,14 @@ func (d *dialect) parseFields(words []string, loc *time.Location) (Schedule, err
 	if err != nil {
 		return nil, err
 	}
-
-	// go-cron finds the next reading. It is only ever asked about UTC: time zones
-	// are the business of [fixedTime] and [wildcard].
-	var calendar Schedule = &gocron.SpecSchedule{
-		Second: sets[second].bits(), Minute: sets[minute].bits(), Hour: sets[hour].bits(),
-		Dom: sets[dayOfMonth].bits(), DomConstraints: sets[dayOfMonth].monthDays,
-		Month: sets[month].bits(),
-		Dow:   sets[dayOfWeek].bits(), DowConstraints: sets[dayOfWeek].weekdays,
-		DowOrDom: either, Location: time.UTC, MaxSearchYears: searchYears,
-	}
-	from := time.Now().UTC()
-	if calendar.Next(from).IsZero() {
+	c := newCalendar(texts, sets, either)
+	switch from := c.searchStart(); {
+	case c.anyYear.Next(from).IsZero():
 		return nil, neverFires(texts, sets, "")
+	case c.Next(from).IsZero():
+		return nil, neverFires(texts, sets, fmt.Sprintf(" of year %q", texts[year]))
 	}
-	if !sets[year].hasStar {
-		// Years that have passed count too, or a program would one day fail to start.
-		from = time.Date(fields[year].min-1, time.January, 1, 0, 0, 0, 0, time.UTC)
-		calendar = inYears{calendar, sets[year].values}
-		if calendar.Next(from).IsZero() {
-			return nil, neverFires(texts, sets, fmt.Sprintf(" of year %q", texts[year]))
-		}
-	}
-
-	allHours := len(sets[hour].values) == 24 && !d.allHoursAreFixed
-	if !beginsWithStar(texts[minute]) && !beginsWithStar(texts[hour]) && !allHours {
-		return fixedTime{calendar, loc}, nil
-	}
-	s := wildcard{calendar, loc}
-	if s.Next(from).IsZero() {
-		return nil, fmt.Errorf("never fires: on those days the clocks of %v skip hour %q", loc, texts[hour])
-	}
-	return s, nil
+	return c, nil
 }
 
 // arrange returns the text of every field, by position.
@@ -86,9 +71,6 @@ func (d *dialect) arrange(words []string) (texts [numFields]string, err error) {
 	i := slices.IndexFunc(d.layouts, func(layout []position) bool { return len(layout) == len(words) })
 	if i < 0 {
 		return texts, fmt.Errorf("found %d fields, want %s%s", len(words), d.layoutsText, causeOfExtraFields(words))
-	}
-	if d.question == questionUnlessLikeAWS && len(words) == 6 && (words[2] == "?" || words[4] == "?") {
-		return texts, errLooksLikeAWS
 	}
 	texts[second], texts[year] = "0", "*"
 	for k, pos := range d.layouts[i] {

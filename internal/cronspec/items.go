@@ -218,9 +218,11 @@ func (f field) addMonthDay(s *set, item string) error {
 	return nil
 }
 
+// lastInMonth is the ordinal of FRI#L, as go-cron has it.
+const lastInMonth = -1
+
 // addWeekday adds one of FRI#3, FRI#L and FRIL, or Quartz's lone L.
 func (f field) addWeekday(s *set, item string, inList bool) error {
-	const lastInMonth = -1 // as go-cron has it
 	name, ordinal, hasOrdinal := strings.Cut(item, "#")
 	switch {
 	case !f.specialDays:

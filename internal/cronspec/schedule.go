@@ -1,9 +1,6 @@
 package cronspec
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // This file tells two kinds of time apart. An instant is the same all over
 // the world. A reading is what a zone's clocks show, held as the UTC time
@@ -11,14 +8,10 @@ import (
 // of a zone the two differ by a constant offset; between periods, readings are
 // skipped or repeated.
 
-// searchYears bounds the search for a next run. The rarest day that a spec can
-// name, such as a fifth Monday in February, may be 40 years from the last one.
-const searchYears = 41
-
 // fixedTime fires when the clock first reaches or passes a reading of its
 // calendar.
 type fixedTime struct {
-	calendar Schedule
+	calendar *calendar
 	loc      *time.Location
 }
 
@@ -44,7 +37,7 @@ func (s fixedTime) Next(after time.Time) time.Time {
 
 // wildcard fires whenever the clock shows a reading of its calendar.
 type wildcard struct {
-	calendar Schedule
+	calendar *calendar
 	loc      *time.Location
 }
 
@@ -72,27 +65,6 @@ func (s wildcard) Next(after time.Time) time.Time {
 	return time.Time{}
 }
 
-// inYears is a calendar that has readings only in some years.
-type inYears struct {
-	calendar Schedule // for every year
-	years    []int    // ascending
-}
-
-func (s inYears) Next(after time.Time) time.Time {
-	first, _ := slices.BinarySearch(s.years, after.Year())
-	var next time.Time
-	for _, year := range s.years[first:] {
-		if next.Year() < year {
-			start := time.Date(year, time.January, 1, 0, 0, 0, 0, time.UTC)
-			next = s.calendar.Next(later(after, start.Add(-time.Nanosecond)))
-		}
-		if next.IsZero() || next.Year() == year {
-			return next
-		}
-	}
-	return time.Time{}
-}
-
 // multiples fires at every multiple of a period.
 type multiples struct {
 	period time.Duration
@@ -103,14 +75,14 @@ func (s multiples) Next(after time.Time) time.Time {
 	return after.Truncate(s.period).Add(s.period).In(s.loc)
 }
 
-// nextReading is calendar.Next, except that a calendar spans only a billion
+// nextReading is c.Next, except that a calendar spans only a billion
 // years either side of today. Near the ends of [time.Time] a search would
 // overflow and never finish.
-func nextReading(calendar Schedule, after time.Time) time.Time {
+func nextReading(c *calendar, after time.Time) time.Time {
 	if !inSpan(after) {
 		return time.Time{}
 	}
-	return calendar.Next(after)
+	return c.Next(after)
 }
 
 func inSpan(t time.Time) bool {

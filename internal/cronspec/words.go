@@ -11,7 +11,9 @@ import (
 
 // parts are the parts of a spec.
 type parts struct {
-	words   []string       // in lower case
+	spec    string         // the whole
+	typed   []string       // the words that are left without the zone and the dialect
+	words   []string       // the same in lower case
 	zone    *time.Location // nil if it names none
 	dialect *dialect       // nil if it names none
 }
@@ -35,6 +37,7 @@ func split(spec string) (p parts, err error) {
 			words, err = words[:last], p.setZone(name)
 		}
 	}
+	p.spec, p.typed = spec, words
 	for _, w := range words {
 		p.words = append(p.words, strings.ToLower(w))
 	}
@@ -83,7 +86,7 @@ func (p *parts) setDialect(prefix string) error {
 	i := slices.IndexFunc(dialects, func(d *dialect) bool { return d.prefix == prefix })
 	switch {
 	case i < 0:
-		return fmt.Errorf("unknown dialect %q: want crontab:, spring:, quartz:, aws: or none", prefix)
+		return fmt.Errorf("unknown dialect %q: want crontab:, robfig:, spring:, quartz:, aws: or none", prefix)
 	case p.dialect != nil && p.dialect != dialects[i]:
 		return fmt.Errorf("two dialects, %q and %q: want one", p.dialect.prefix, prefix)
 	}

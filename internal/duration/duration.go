@@ -1,9 +1,10 @@
-// Package duration reads lengths of time as operators type them.
+// Package duration reads lengths of time as people type them: in cron specs, on
+// the command line and on the web page.
 package duration
 
 import (
 	"fmt"
-	"math"
+	"math/big"
 	"regexp"
 	"strconv"
 	"strings"
@@ -13,6 +14,8 @@ import (
 const (
 	day   = 24 * time.Hour
 	forms = "write 90s, 15m, 1h30m, 2d or 1w"
+	// maxLength is the length of the longest text, in bytes.
+	maxLength = 1000
 )
 
 var (
@@ -40,6 +43,9 @@ var (
 // weeks, units in words, and the forms of ISO 8601 and PostgreSQL.
 func Parse(text string) (time.Duration, error) {
 	text = strings.TrimSpace(text)
+	if len(text) > maxLength {
+		return 0, fmt.Errorf("%.20q... is too long for a duration; %s", text, forms)
+	}
 	if d, err := time.ParseDuration(text); err == nil {
 		return d, nil
 	}
@@ -53,26 +59,27 @@ func Parse(text string) (time.Duration, error) {
 	rest, negative := strings.CutPrefix(strings.TrimPrefix(text, "+"), "-")
 	rest = isoForm.ReplaceAllString(rest, "$1$2")
 	rest = clockForm.ReplaceAllString(rest, "${1}h${2}m${3}s")
-	var total float64
+	var total big.Rat // exact, since a float64 cannot count the nanoseconds of 105 days
 	for {
 		term := termPattern.FindStringSubmatch(rest)
 		if term == nil || unitOf(term[2]) == 0 {
 			return 0, fmt.Errorf("%q is not a duration; %s", text, forms)
 		}
-		n, _ := strconv.ParseFloat(term[1], 64) // infinite if it is too large
-		total += n * float64(unitOf(term[2]))
+		n, _ := new(big.Rat).SetString(term[1]) // the pattern matches only numbers
+		total.Add(&total, n.Mul(n, big.NewRat(int64(unitOf(term[2])), 1)))
 		rest = rest[len(term[0]):]
 		if rest == "" {
 			break
 		}
 	}
-	if total >= math.MaxInt64 {
+	nanoseconds := new(big.Int).Quo(total.Num(), total.Denom())
+	if !nanoseconds.IsInt64() {
 		return 0, fmt.Errorf("%q is over 292 years", text)
 	}
 	if negative {
-		total = -total
+		nanoseconds.Neg(nanoseconds)
 	}
-	return time.Duration(math.Round(total)), nil
+	return time.Duration(nanoseconds.Int64()), nil
 }
 
 // unitOf returns the length of a unit, in any case and number, or zero.

@@ -14,6 +14,8 @@ func TestDurationsAreReadAsPeopleWriteThem(t *testing.T) {
 		90 * time.Minute: {"1h 30m", "90 min", "90 Minutes", "1H30M", "PT90M", "01:30:00", "5400 secs"},
 		14 * day:         {"2w", "2 weeks", "P2W"},
 		-day:             {"-1d", "-24h"},
+		1000*day + 2*time.Hour + 24*time.Minute + time.Millisecond: {"1000.1d 1ms"},
+		12 * time.Hour:   {".5d", "12.h"},
 		time.Millisecond: {"1ms", "1 ms", "1000 µs"},
 	} {
 		for _, text := range texts {
@@ -26,6 +28,7 @@ func TestDurationsAreReadAsPeopleWriteThem(t *testing.T) {
 		"no unit":         {"30", "1.5"},
 		"months or years": {"1M", "P1M", "P1MT1H", "2 months", "1y", "1mo"},
 		"not a duration":  {"", "d", "P", "soon", "1:30", "1,5h", "1h30", "2d-1h", "2 fortnights"},
+		"too long":        {strings.Repeat("1d", 501)},
 		"over 292 years":  {"200000d", "9999999999h"},
 	} {
 		for _, text := range texts {

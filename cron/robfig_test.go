@@ -29,25 +29,30 @@ func randomItem(r *rand.Rand, most int) string {
 	return item
 }
 
-// Stored specs rely on this: with no dialect, the fields mean what go-cron's own
+// randomFields returns six fields, with seconds first.
+func randomFields(r *rand.Rand) []string {
+	fields := []string{"0", "0", "0", "", "", ""}
+	for i, most := range []int{59, 59, 23, 31, 12, 7} {
+		if i >= 3 || r.IntN(5) == 0 {
+			fields[i] = randomItem(r, most)
+		}
+		if r.IntN(5) == 0 {
+			fields[i] += "," + randomItem(r, most)
+		}
+	}
+	return fields
+}
+
+// Stored specs rely on this: in the dialect robfig, the fields mean what go-cron's own
 // parser makes of them with these options.
-func TestStandardFieldsAgreeWithGoCron(t *testing.T) {
+func TestRobfigFieldsAgreeWithGoCron(t *testing.T) {
 	reference := gocron.MustNewParser(gocron.Second | gocron.Minute | gocron.Hour | gocron.Dom | gocron.Month | gocron.Dow |
 		gocron.Extended | gocron.DowOrDom | gocron.LenientSteps | gocron.DowStepToSaturday).WithMaxSearchYears(41)
 	r := rand.New(rand.NewPCG(1, 2))
 	for compared := 0; compared < 2000; {
-		fields := []string{"0", "0", "0", "", "", ""}
-		for i, most := range []int{59, 59, 23, 31, 12, 7} {
-			if i >= 3 || r.IntN(5) == 0 {
-				fields[i] = randomItem(r, most)
-			}
-			if r.IntN(5) == 0 {
-				fields[i] += "," + randomItem(r, most)
-			}
-		}
-		spec := strings.Join(fields, " ")
+		spec := strings.Join(randomFields(r), " ")
 		theirs, theirErr := reference.Parse("TZ=UTC " + spec)
-		ours, err := cron.Parse(spec, nil)
+		ours, err := cron.Parse("robfig: "+spec, nil)
 		from := time.Unix(1.7e9+r.Int64N(1e8), 0).UTC()
 		switch {
 		case theirErr != nil || theirs.Next(from).IsZero():
