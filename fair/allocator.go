@@ -72,8 +72,8 @@ func (a *allocator) briefTurnsFill() bool {
 // cannot disagree. A caller that frees a slot or queues a task must then call fill.
 func (a *allocator) move(t *task, to state, now time.Duration) {
 	from, spent := t.state, now-t.since
-	a.counters.move(from, to, now)
-	t.class.counters.move(from, to, now)
+	a.counters.move(&t.inScheduler, from, to, now)
+	t.class.counters.move(&t.inClass, from, to, now)
 	t.state, t.since = to, now
 
 	switch from {

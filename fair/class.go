@@ -45,6 +45,9 @@ func newClass(s *Scheduler, name string, weight int, now time.Duration) *Class {
 // Name returns the name that the class was made with.
 func (c *Class) Name() string { return c.name }
 
+// Scheduler returns the scheduler that the class belongs to.
+func (c *Class) Scheduler() *Scheduler { return c.s }
+
 // Weight returns the weight that the class has now.
 func (c *Class) Weight() int {
 	c.check()

@@ -131,8 +131,8 @@ func nothing(context.Context) error { return nil }
 
 func wantIdle(t *testing.T, s *fair.Scheduler) {
 	t.Helper()
-	if st := s.Stats(); st.Running != 0 || st.Pending != 0 || st.Waiting != 0 {
-		t.Errorf("left over: %d running, %d pending, %d waiting", st.Running, st.Pending, st.Waiting)
+	if st := s.Stats(); st.Running != 0 || st.Pending != 0 || st.Waiting != 0 || st.Slotless != 0 || st.Overdue != 0 {
+		t.Errorf("left over: %+v", st)
 	}
 }
 

@@ -73,6 +73,26 @@ func (s *simulation) run(d time.Duration) {
 			panic(fmt.Sprintf("%d tasks hold %d slots, and %d are queued", len(s.holders), s.slots, s.counters.tasks[queued]))
 		}
 	}
+	s.verifyOverdue()
+}
+
+// verifyOverdue compares what Stats would give with a search of all tasks.
+func (s *simulation) verifyOverdue() {
+	longest := map[*counters]time.Duration{}
+	for t := range s.actors {
+		var waited time.Duration
+		if t.state == queued {
+			waited = s.now - t.since
+		}
+		for _, c := range []*counters{&s.counters, &t.class.counters} {
+			longest[c] = max(longest[c], waited)
+		}
+	}
+	for c, want := range longest {
+		if got := c.arrivals.longestWait(s.now); got != want {
+			panic(fmt.Sprintf("the longest wait is given as %v, but is %v", got, want))
+		}
+	}
 }
 
 func (s *simulation) step(t *task, a *actor) {

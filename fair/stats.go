@@ -8,13 +8,17 @@ import (
 )
 
 // Stats is a snapshot of a [Scheduler] or of one [Class]. Counters and times run
-// from when that was made. Calls of Do that pass through are not counted, and a
-// task that has stalled or is unwinding is in no gauge while it has no slot.
+// from when that was made. Calls of Do that pass through are not counted.
 type Stats struct {
-	Slots   int // of the whole scheduler
-	Running int // tasks that hold a slot; above Slots for a moment when a task wakes
-	Pending int // tasks queued for a slot, for their first turn or a later one
-	Waiting int // tasks that have given up their slot in Wait or Sleep
+	Slots    int // of the whole scheduler
+	Running  int // tasks that hold a slot; above Slots for a moment when a task wakes
+	Pending  int // tasks queued for a slot, for their first turn or a later one
+	Waiting  int // tasks that have given up their slot in Wait or Sleep
+	Slotless int // tasks that carry on without a slot, having stalled or been canceled
+
+	// Overdue is how long the task that has been queued longest has waited for its
+	// turn. Unlike Lateness, it grows while nothing starts.
+	Overdue time.Duration
 
 	Done     uint64 // tasks that returned nil
 	Failed   uint64 // tasks that returned an error of their own, panicked or called Goexit
@@ -31,7 +35,8 @@ type Stats struct {
 	RunningSeconds, PendingSeconds, WaitingSeconds float64
 
 	// Load is the average number of slots in use: RunningSeconds over the time
-	// elapsed.
+	// elapsed. For a class's share of the CPU, compare its RunningSeconds with
+	// those of [Class.Scheduler], which include the tasks of [Scheduler.Do].
 	Load float64
 
 	// Lateness is the delay from being ready to getting a slot, for each task
@@ -59,6 +64,7 @@ type counters struct {
 	outcomes        [outcomes]uint64
 	stalls          uint64
 	lateness        histogram.Counts
+	arrivals        arrivals
 }
 
 func newCounters(now time.Duration) counters { return counters{opened: now, updated: now} }
@@ -72,10 +78,17 @@ func (c *counters) update(now time.Duration) {
 	}
 }
 
-func (c *counters) move(from, to state, now time.Duration) {
+// move counts a task's change of state. The link is the task's own, for these counters.
+func (c *counters) move(link *arrival, from, to state, now time.Duration) {
 	c.update(now)
 	c.tasks[from]--
 	c.tasks[to]++
+	if from == queued {
+		c.arrivals.remove(link)
+	}
+	if to == queued {
+		c.arrivals.add(link, now)
+	}
 }
 
 // stats reads the counters of the scheduler or of one of its classes.
@@ -92,6 +105,8 @@ func (s *Scheduler) stats(c *counters) Stats {
 		Running:        c.tasks[running],
 		Pending:        c.tasks[queued],
 		Waiting:        c.tasks[waiting],
+		Slotless:       c.tasks[slotless],
+		Overdue:        c.arrivals.longestWait(c.updated),
 		Done:           c.outcomes[done],
 		Failed:         c.outcomes[failed],
 		Canceled:       c.outcomes[canceled],

@@ -61,6 +61,8 @@ type task struct {
 	history   history
 	place     entry[*task] // in the policy's queue
 	share     taskShare
+
+	inScheduler, inClass arrival // its places among their queued tasks, for Stats
 }
 
 // history is how a task has spent its time, for policies to judge by.
