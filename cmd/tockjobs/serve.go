@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"net"
 	"net/http"
@@ -21,14 +22,25 @@ import (
 const (
 	defaultHost, defaultPort = "127.0.0.1", "8625"
 	shutdownGrace            = 3 * time.Second
+	maxHeaderBytes           = 128 << 10 // the page's longest address, again as Referer, and cookies
 )
 
 type serveCommand struct {
 	Listen       string `default:"127.0.0.1:8625" placeholder:"HOST:PORT" help:"Where to listen; 127.0.0.1:8625 unless given. Port 0 picks a free one."`
-	AllowActions bool   `help:"Let the page retry, cancel, abort and delete jobs, and pause and limit kinds."`
+	AllowActions bool   `help:"Let the page retry, cancel, abort and delete jobs, and pause, hold and limit kinds and tenants."`
+
+	secret string // from the environment; empty if none was given
+}
+
+func (*serveCommand) Help() string {
+	return "Off the loopback address the page needs a secret. That is the value of " + secretVariable +
+		", or else a new one, which is printed as part of the URL."
 }
 
 func (c *serveCommand) Validate() (err error) {
+	if c.secret, err = secretFromEnvironment(); err != nil {
+		return err
+	}
 	c.Listen, err = parseListen(c.Listen)
 	return err
 }
@@ -79,17 +91,24 @@ func (c *serveCommand) Run(ctx context.Context, in *invocation) error {
 
 func (c *serveCommand) serve(ctx context.Context, in *invocation, listener net.Listener, page http.Handler) error {
 	bound := listener.Addr().(*net.TCPAddr)
-	if bound.IP.IsLoopback() {
+	address := pageURL(bound)
+	switch {
+	case c.secret != "":
+		page = requireSecret(c.secret, page)
+	case bound.IP.IsLoopback():
 		page = requireOwnHost(c.Listen, page)
-	} else {
-		in.note("warning: %s", c.exposure(bound))
+	default:
+		secret := rand.Text()
+		page, address = requireSecret(secret, page), address+"?"+secretParameter+"="+secret
 	}
-	server := &http.Server{Handler: page, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	if !bound.IP.IsLoopback() {
+		in.note("the page is served without encryption; on a network that you do not trust, put a proxy with HTTPS in front of it")
+	}
+	server := &http.Server{Handler: page, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: maxHeaderBytes}
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 	defer server.Close()
 
-	address := pageURL(bound)
 	err := in.out.print(struct {
 		URL string `json:"url"`
 	}{address}, table{row(address)})
@@ -107,33 +126,10 @@ func (c *serveCommand) serve(ctx context.Context, in *invocation, listener net.L
 	return nil
 }
 
-func (c *serveCommand) exposure(bound net.Addr) string {
-	may := "read"
-	if c.AllowActions {
-		may = "read, change and delete"
-	}
-	return fmt.Sprintf("the page has no authentication, so anyone who can reach %s can %s every job", bound, may)
-}
-
 func pageURL(bound *net.TCPAddr) string {
 	host := bound.String()
 	if bound.IP.IsUnspecified() {
 		host = fmt.Sprint("localhost:", bound.Port)
 	}
 	return (&url.URL{Scheme: "http", Host: host, Path: "/"}).String()
-}
-
-// requireOwnHost refuses requests that were addressed to another name. Without it, any
-// site that the operator visits could point its own name at the loopback address and
-// then read the page. Any port will do, since a tunnel may change that.
-func requireOwnHost(listen string, next http.Handler) http.Handler {
-	own, _, _ := net.SplitHostPort(listen)
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		host := (&url.URL{Host: r.Host}).Hostname()
-		if !strings.EqualFold(host, own) && !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
-			http.Error(w, "tockjobs serves only requests for localhost or a loopback address, and this one's Host is another.", http.StatusForbidden)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -101,31 +100,6 @@ func TestServeOnLoopbackRefusesAnotherHost(t *testing.T) {
 		page.ask(http.MethodPost, "delete-job?id=1", host, http.StatusForbidden, "Host")
 	}
 	s.expect(0, "waiting", "show", "1")
-}
-
-// A publicListener is on the loopback address, and says that it is on every one.
-type publicListener struct{ net.Listener }
-
-func (publicListener) Addr() net.Addr { return &net.TCPAddr{IP: net.IPv4zero, Port: 8625} }
-
-func TestServeElsewhereWarnsThatItHasNoAuthentication(t *testing.T) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	ctx, cancel := context.WithCancel(t.Context())
-	var stdout, stderr strings.Builder
-	ended := make(chan error)
-	go func() {
-		in := &invocation{out: output{&stdout, true}, stderr: &stderr}
-		ended <- (&serveCommand{AllowActions: true}).serve(ctx, in, publicListener{listener}, http.NotFoundHandler())
-	}()
-	servedPage{shell: shell{T: t}, url: "http://" + listener.Addr().String()}.ask(http.MethodGet, "/", "jobs.example", http.StatusNotFound, "")
-	cancel()
-	if err := <-ended; err != nil || !strings.Contains(stdout.String(), `"url": "http://localhost:8625/"`) ||
-		!strings.Contains(stderr.String(), "no authentication, so anyone who can reach 0.0.0.0:8625 can read, change and delete") {
-		t.Errorf("got %v, and printed:\n%s%s", err, &stdout, &stderr)
-	}
 }
 
 func TestServeShutsDownOnASignal(t *testing.T) {
