@@ -31,13 +31,15 @@ func serveAsIfPublic(t *testing.T) string {
 	stdout, w := io.Pipe()
 	ended := make(chan error)
 	go func() {
+		defer w.Close()
 		page := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { _, _ = io.WriteString(w, "the jobs at "+r.URL.String()) })
 		ended <- new(serveCommand).serve(ctx, &invocation{out: output{to: w}, stderr: io.Discard}, publicListener{listener}, page)
 	}()
 	t.Cleanup(func() {
 		cancel()
-		stdout.Close()
-		<-ended
+		if err := <-ended; err != nil {
+			t.Error(err)
+		}
 	})
 	line, err := bufio.NewReader(stdout).ReadString('\n')
 	if err != nil {
