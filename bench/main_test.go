@@ -15,8 +15,6 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func BenchmarkPerOp(b *testing.B) { benchtest.PerOp(b, suite.Workloads()) }
-
 func TestEveryContenderFiresOnceAndNeverEarly(t *testing.T) {
 	all := func(string) bool { return true }
 	benchtest.Small(t, suite.Workloads(), all, func(t *testing.T, values harness.Values) {

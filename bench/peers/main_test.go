@@ -15,8 +15,6 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func BenchmarkPerOp(b *testing.B) { benchtest.PerOp(b, workloads()) }
-
 // Early firings are allowed: go-zero rounds delays down to its tick.
 func TestEveryPeerFiresExactlyOnce(t *testing.T) {
 	isPeer := func(name string) bool { return slices.Contains([]string{"go-zero", "client-go", "pond", "ants"}, name) }

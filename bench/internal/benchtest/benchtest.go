@@ -4,7 +4,6 @@ package benchtest
 
 import (
 	"errors"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -12,39 +11,6 @@ import (
 
 	"github.com/tocklib/tock/bench/internal/harness"
 )
-
-// units are package testing's names for the metrics of one operation.
-var units = map[harness.Metric]string{
-	harness.TimePerOp:   "ns/op",
-	harness.BytesPerOp:  "B/op",
-	harness.AllocsPerOp: "allocs/op",
-}
-
-// PerOp runs each workload that times single operations as a sub-benchmark for
-// each contender, named "workload/impl=contender" for benchstat's -col flag.
-//
-// An iteration is a whole round of very many operations, so the figures are per
-// operation and not per iteration.
-func PerOp(b *testing.B, workloads []harness.Workload) {
-	for _, w := range workloads {
-		if !slices.Contains(w.Metrics, harness.TimePerOp) {
-			continue
-		}
-		for _, c := range w.Contenders {
-			b.Run(w.Name+"/impl="+c.Name, func(b *testing.B) {
-				var entry harness.Entry
-				for b.Loop() {
-					entry.Rounds = append(entry.Rounds, measure(b, w, c, harness.Options{Full: true}))
-				}
-				for m, unit := range units {
-					if v, ok := entry.Value(m); ok {
-						b.ReportMetric(v, unit)
-					}
-				}
-			})
-		}
-	}
-}
 
 // Small runs one small round of each contender in the timer and task workloads
 // that include accepts, a few at a time, and hands the figures to check.

@@ -8,35 +8,18 @@ import (
 	"github.com/tocklib/tock/fair"
 )
 
-type valueKey int
-
 // checkpoint returns a workload that times checkpoints with no work between them.
-// The time is for each call on one core, also when all cores make them.
-func checkpoint(variant, about string, depth int, parallel bool) harness.Workload {
+func checkpoint() harness.Workload {
 	contender := func(name string, loop func(ctx context.Context, calls int) error) harness.Contender {
 		return harness.Contender{Name: name, Run: func(r *harness.Round) error {
-			tasks := 1
-			if parallel {
-				tasks = runtime.GOMAXPROCS(0)
-			}
-			run := newRunner(name)
-			var g group
-			r.PerOp(r.Size, func() {
-				for range tasks {
-					g.start(r.Context(), run.compute, func(ctx context.Context) error {
-						for i := range depth {
-							ctx = context.WithValue(ctx, valueKey(i), i)
-						}
-						return loop(ctx, r.Size)
-					})
-				}
-				g.wg.Wait()
+			return newRunner(name).compute(r.Context(), func(ctx context.Context) (err error) {
+				r.PerOp(r.Size, func() { err = loop(ctx, r.Size) })
+				return err
 			})
-			return g.wait()
 		}}
 	}
 	return harness.Workload{
-		Name: "checkpoint/" + variant, About: about, Size: 2_000_000,
+		Name: "checkpoint", About: "Yield, with no work between the calls", Size: 2_000_000,
 		Metrics: []harness.Metric{harness.TimePerOp, harness.BytesPerOp, harness.AllocsPerOp},
 		Contenders: []harness.Contender{
 			contender(harness.Tock, func(ctx context.Context, calls int) error {

@@ -80,9 +80,7 @@ func (g *group) wait() error {
 type load struct {
 	pace     pace
 	runner   runner
-	length   time.Duration // of each task
-	deadline time.Time     // at which they give up; zero for none
-	allocate bool
+	deadline time.Time // at which they give up; zero for none
 
 	group
 	worked    atomic.Int64  // nanoseconds of work done, by CPU tasks once they end
@@ -92,23 +90,10 @@ type load struct {
 	sampled, samples atomic.Int64 // the length and number of the steps that were timed
 }
 
-// add starts n tasks.
-func (l *load) add(ctx context.Context, do doFunc, n int) {
-	for range n {
-		l.start(ctx, do, l.task)
-	}
-}
-
 func (l *load) task(ctx context.Context) error {
-	var (
-		steps int64
-		live  [][]byte // the last allocations, so that the collector has some to mark
-	)
-	if l.allocate {
-		live = make([][]byte, 64)
-	}
+	var steps int64
 	defer func() { l.worked.Add(steps * int64(stepLength)) }()
-	for ; steps < int64(l.length/stepLength); steps++ {
+	for ; steps < int64(taskLength/stepLength); steps++ {
 		// Tasks watch the clock themselves: under some rivals a timer would be seconds late.
 		if !l.deadline.IsZero() && time.Until(l.deadline) <= 0 {
 			break
@@ -117,9 +102,6 @@ func (l *load) task(ctx context.Context) error {
 			l.timedStep()
 		} else {
 			l.pace.work(stepLength)
-		}
-		if l.allocate {
-			live[steps%64] = make([]byte, 4<<10)
 		}
 		if err := l.runner.checkpoint(ctx); err != nil {
 			return err
@@ -144,7 +126,9 @@ func (l *load) run(r *harness.Round, limit time.Duration) error {
 	if limit > 0 {
 		l.deadline = start.Add(limit)
 	}
-	l.add(r.Context(), l.runner.compute, r.Size)
+	for range r.Size {
+		l.start(r.Context(), l.runner.compute, l.task)
+	}
 	err := l.wait()
 	l.took = time.Since(start)
 	return err
@@ -162,4 +146,4 @@ func (l *load) reportThroughput(r *harness.Round) {
 	r.Report(throughput, 100*(worked+float64(l.elsewhere))/float64(l.took)/float64(cores))
 }
 
-func newLoad(run runner) *load { return &load{pace: measurePace(), runner: run, length: taskLength} }
+func newLoad(run runner) *load { return &load{pace: measurePace(), runner: run} }

@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"slices"
+	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -25,12 +26,16 @@ const (
 var (
 	medianTrip = harness.Metric{Name: "median round trip", Unit: harness.Nanoseconds, Kind: harness.Cost}
 	p99Trip    = harness.Metric{Name: "p99 round trip", Unit: harness.Nanoseconds, Kind: harness.Cost}
+	// p99Handled leaves out the way back, on which the client waits for the kernel to
+	// give it one of the cores that the server keeps busy.
+	p99Handled = harness.Metric{Name: "p99 until handled", Unit: harness.Nanoseconds, Kind: harness.Cost}
 )
 
 // A pingResult is what the client prints at its end.
 type pingResult struct {
-	Trips []time.Duration
-	CPU   time.Duration // that the client used for them
+	Trips   []time.Duration
+	Handled []time.Duration // from the start of each trip to its handler
+	CPU     time.Duration   // that the client used for them
 }
 
 func ping(r *harness.Round, run runner) error {
@@ -61,7 +66,7 @@ func pingIdle(r *harness.Round) error {
 // the CPU time that the client used.
 func pingDuring(r *harness.Round, f func() error) (time.Duration, error) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprint(w, "pong")
+		fmt.Fprint(w, time.Now().UnixNano()) // two processes share only the wall clock
 	}))
 	defer server.Close()
 
@@ -82,6 +87,8 @@ func pingDuring(r *harness.Round, f func() error) (time.Duration, error) {
 		return 0, err
 	}
 	slices.Sort(result.Trips)
+	slices.Sort(result.Handled)
+	r.Report(p99Handled, float64(harness.Quantile(result.Handled, 0.99)))
 	r.Report(medianTrip, float64(harness.Quantile(result.Trips, 0.5)))
 	r.Report(p99Trip, float64(harness.Quantile(result.Trips, 0.99)))
 	return result.CPU, nil
@@ -90,16 +97,17 @@ func pingDuring(r *harness.Round, f func() error) (time.Duration, error) {
 // pingClient connects and prints a line. From a line on its input to that input's
 // end it pings, at random moments, and then prints a pingResult.
 func pingClient(args []string) error {
-	get := func() error {
+	get := func() (handled time.Time, err error) {
 		resp, err := http.Get(args[0])
 		if err != nil {
-			return err
+			return handled, err
 		}
 		defer resp.Body.Close()
-		_, err = io.Copy(io.Discard, resp.Body)
-		return err
+		body, readErr := io.ReadAll(resp.Body)
+		nanoseconds, err := strconv.ParseInt(string(body), 10, 64)
+		return time.Unix(0, nanoseconds), errors.Join(readErr, err)
 	}
-	if err := get(); err != nil {
+	if _, err := get(); err != nil {
 		return err
 	}
 	fmt.Println()
@@ -113,17 +121,20 @@ func pingClient(args []string) error {
 		over.Store(true)
 	}()
 
-	var trips []time.Duration
+	var result pingResult
 	before := harness.Used().CPU
 	for {
 		time.Sleep(time.Millisecond + rand.N(2*time.Millisecond))
-		if over.Load() && len(trips) > 0 {
-			return json.NewEncoder(os.Stdout).Encode(pingResult{trips, harness.Used().CPU - before})
+		if over.Load() && len(result.Trips) > 0 {
+			result.CPU = harness.Used().CPU - before
+			return json.NewEncoder(os.Stdout).Encode(result)
 		}
 		start := time.Now()
-		if err := get(); err != nil {
+		handled, err := get()
+		if err != nil {
 			return err
 		}
-		trips = append(trips, time.Since(start))
+		result.Trips = append(result.Trips, time.Since(start))
+		result.Handled = append(result.Handled, handled.Sub(start))
 	}
 }

@@ -15,7 +15,6 @@ const (
 	plain     = "plain"     // goroutines and nothing else
 	gosched   = "gosched"   // runtime.Gosched at each checkpoint
 	semaphore = "semaphore" // CPU tasks on all cores but one
-	fifo      = "fifo"
 )
 
 // A runner is one contender's means of running tasks.
@@ -25,22 +24,15 @@ type runner struct {
 	checkpoint func(context.Context) error
 	sleep      func(context.Context, time.Duration) error
 	wait       func(context.Context, func() error) error
-	scheduler  *fair.Scheduler // nil for a rival that has none
 }
 
 type doFunc = func(context.Context, func(context.Context) error) error
 
-// contenders returns tock and the named rivals, each doing run. The policy FIFO
-// is no rival, and stays out of the default run.
+// contenders returns tock and the named rivals, each doing run.
 func contenders(run func(*harness.Round, runner) error, rivals ...string) []harness.Contender {
 	var all []harness.Contender
 	for _, name := range slices.Concat([]string{harness.Tock}, rivals) {
-		all = append(all, harness.Contender{
-			Name:      name,
-			Run:       func(r *harness.Round) error { return run(r, newRunner(name)) },
-			Extra:     name == fifo,
-			Reference: name == fifo,
-		})
+		all = append(all, harness.Contender{Name: name, Run: func(r *harness.Round) error { return run(r, newRunner(name)) }})
 	}
 	return all
 }
@@ -56,9 +48,8 @@ func newRunner(name string) runner {
 	}
 	switch name {
 	case harness.Tock:
-		return managed(fair.New())
-	case fifo:
-		return managed(fair.New(fair.WithPolicy(fair.FIFO)))
+		s := fair.New()
+		return runner{compute: s.Do, serve: s.Do, checkpoint: fair.Yield, sleep: fair.Sleep, wait: fair.Wait}
 	case gosched:
 		run.checkpoint = func(context.Context) error { runtime.Gosched(); return nil }
 	case semaphore:
@@ -70,17 +61,4 @@ func newRunner(name string) runner {
 		}
 	}
 	return run
-}
-
-func managed(s *fair.Scheduler) runner {
-	return runner{compute: s.Do, serve: s.Do, checkpoint: fair.Yield, sleep: fair.Sleep, wait: fair.Wait, scheduler: s}
-}
-
-// class returns the means of running CPU tasks in a new class of that weight. A
-// rival without weights runs them like any others.
-func (run runner) class(weight int) doFunc {
-	if run.scheduler == nil {
-		return run.compute
-	}
-	return run.scheduler.NewClass("", weight).Do
 }

@@ -47,7 +47,7 @@ func turn(*harness.Round) (float64, error) {
 
 func workloads() []harness.Workload {
 	extra := fixed("extra", 1, nil)
-	extra.Extra = true
+	extra.Extra, extra.Reference = true, true
 	all := []harness.Workload{
 		{Name: "pair/a", Default: true, Contenders: []harness.Contender{
 			fixed("tock", 100, nil), fixed("slow", 420, nil), fixed("fast", 80, nil), extra,
@@ -163,36 +163,27 @@ func mustMatch(t *testing.T, text string, patterns ...string) {
 	}
 }
 
-func TestTableIsAlignedAndAdmitsLosses(t *testing.T) {
-	stdout, stderr := command(t, 0, "-rounds", "1")
+func TestTableAdmitsLossesButNotToTockItself(t *testing.T) {
+	stdout, _ := command(t, 0, "-workloads", "pair/a", "-rounds", "1")
 	mustMatch(t, stdout, regexp.QuoteMeta(`
-workload  size  metric  tock    rival          ratio
-pair/a    -     cost    100 ns  slow   420 ns  4.2x
-                                fast   80 ns   0.8x (tock loses)
-
+workload  metric  tock    beside               ratio
+pair/a    cost    100 ns  slow         420 ns  4.2x
+                          fast         80 ns   0.8x (tock loses)
+                          tock, extra  1 ns    0.01x
 `))
-	mustMatch(t, stderr, `\[1/1\] pair/a \.\.\. [\d.]+ s\n`)
 }
 
-func TestGridShowsItsMeanItsWorstCellAndEveryCell(t *testing.T) {
-	stdout, stderr := command(t, 0, "-workloads", "grid", "-rounds", "1")
-	mustMatch(t, stdout, regexp.QuoteMeta(`
-grid: toys
-  geometric mean 2x; worst cell 0.5x (tock loses), at large/add
-  ratio (tock : rival, ns)  add               drop
-  small                     8x (10 : 80)      2x (10 : 20)
-  large                     0.5x (200 : 100)  -
-`))
-	mustMatch(t, stderr, `^\[1/1\] grid \.{6} `)
-
-	stdout, _ = command(t, 0, "-workloads", "grid/small", "-rounds", "1", "-contenders", "tock")
-	mustMatch(t, stdout, `grid/small/drop +- +cost +10 ns`)
+func TestGridShowsItsMeanAndItsWorstCell(t *testing.T) {
+	stdout, _ := command(t, 0, "-workloads", "grid", "-rounds", "1")
+	mustMatch(t, stdout, `grid/small/drop +cost +10 ns +rival +20 ns +2x\n`,
+		`grid +cost, mean of 3 +27.1 ns +rival +54.3 ns +2x\n +worst: large/add +200 ns +rival +100 ns +0.5x \(tock loses\)`)
 }
 
 func TestTimedLoopCoversMuchOfWhatIsPendingHoweverShortItsTime(t *testing.T) {
 	const warmUp, timed = 3, 5 // tenths of what is pending
-	if batches := tocks(t, cost, "-workloads", "loop", "-looptime", "1ns"); batches != warmUp+timed {
-		t.Errorf("%v batches, want %d", batches, warmUp+timed)
+	values, err := harness.Measure(t.Context(), harness.Workload{Name: "loop"}, "tock", harness.Options{LoopTime: 1})
+	if batches := values[cost.Name]; err != nil || batches != warmUp+timed {
+		t.Errorf("%v batches and the error %v, want %d", batches, err, warmUp+timed)
 	}
 }
 
@@ -215,9 +206,6 @@ func TestContendersTakeTurnsInProcessesOfTheirOwn(t *testing.T) {
 	}
 	if len(pids) != 11 {
 		t.Errorf("%d processes, want one for the command and 10 for the rounds", len(pids))
-	}
-	if r.Machine.Go != runtime.Version() || r.Machine.Cores != runtime.NumCPU() || r.Machine.CPU == "" {
-		t.Errorf("machine = %v", r.Machine)
 	}
 }
 
@@ -258,14 +246,13 @@ func TestPerOpCountsAllocations(t *testing.T) {
 	}
 }
 
-func TestWrongUseNamesTheValidChoices(t *testing.T) {
+func TestWrongUseNamesTheCause(t *testing.T) {
 	for args, want := range map[string]string{
 		"-sise 5":                            `(?s)not defined: -sise.*-size n`,
-		"-size 0":                            `from 1 up`,
-		"-rounds many":                       `from 1 up`,
-		"pair":                               `(?s)unexpected argument "pair".*-workloads`,
-		"-workloads pear":                    `unknown workload "pear".*toys, pair, pair/a, pair/b, grid,`,
-		"-workloads turns -contenders fast":  `unknown contender "fast".*: tock, slow\n`,
+		"-size -1":                           `cannot be negative`,
+		"pair":                               `unexpected argument "pair".*-workloads`,
+		"-workloads pai":                     `unknown workload "pai"`,
+		"-workloads turns -contenders fast":  `no contender "fast"`,
 		"-workloads turns -cpuprofile p.out": `one workload and one contender`,
 	} {
 		stdout, stderr := command(t, 2, strings.Fields(args)...)
@@ -276,13 +263,13 @@ func TestWrongUseNamesTheValidChoices(t *testing.T) {
 
 func TestListShowsEveryWorkload(t *testing.T) {
 	stdout, _ := command(t, 0, "-list")
-	mustMatch(t, stdout, `toys +pair/a \* +- +tock,slow,fast,extra`, `toys +pair/b +7 +tock`)
+	mustMatch(t, stdout, `toys +pair/a +tock,slow,fast,extra`, `toys +pair/b +tock`)
 }
 
 func TestFailedContenderFailsTheRunButNotTheOthers(t *testing.T) {
 	stdout, stderr := command(t, 1, "-workloads", "trouble", "-rounds", "2")
 	mustMatch(t, stdout, `cost +1 ns`, "on absent skipped: no database", "on broken failed: out of cheese", "on crash failed")
-	mustMatch(t, stderr, "panic: on fire", `trouble \.{5} `)
+	mustMatch(t, stderr, "panic: on fire")
 }
 
 func TestUnwritableJSONFailsBeforeTheRun(t *testing.T) {

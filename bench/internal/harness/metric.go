@@ -2,7 +2,6 @@ package harness
 
 import (
 	"math"
-	"slices"
 	"strconv"
 )
 
@@ -11,7 +10,7 @@ type Metric struct {
 	Name string `json:"name"`
 	Unit Unit   `json:"unit"`
 	Kind Kind   `json:"kind"`
-	// Detail keeps the metric out of tables. It is still in the JSON, for charts.
+	// Detail keeps the metric out of tables. It is still in the JSON.
 	Detail bool `json:"detail,omitempty"`
 }
 
@@ -34,7 +33,6 @@ type Kind string
 // The kinds.
 const (
 	Cost  Kind = "cost"  // lower is better
-	Worst Kind = "worst" // lower is better, and the highest round counts, not the median
 	Gain  Kind = "gain"  // higher is better
 	Fact  Kind = "fact"  // neither, so it has no ratio
 	Fault Kind = "fault" // should be zero; rounds are summed, as a median would hide a rare one
@@ -49,24 +47,11 @@ var (
 	Lost        = Metric{Name: "lost", Unit: Count, Kind: Fault}
 )
 
-// summarize reduces the values of one or more rounds to one.
-func (k Kind) summarize(rounds []float64) float64 {
-	if k == Fault {
-		var sum float64
-		for _, v := range rounds {
-			sum += v
-		}
-		return sum
-	}
-	if k == Worst {
-		return slices.Max(rounds)
-	}
-	s := slices.Sorted(slices.Values(rounds))
-	return (s[(len(s)-1)/2] + s[len(s)/2]) / 2
-}
-
 // Format writes v for people: "1.25 ms", "131 B", "834,000".
 func (u Unit) Format(v float64) string {
+	if math.IsNaN(v) {
+		return "-"
+	}
 	switch u {
 	case Nanoseconds:
 		return scaled(v, "ns", "µs", "ms", "s")
@@ -77,14 +62,6 @@ func (u Unit) Format(v float64) string {
 	default:
 		return number(v, 3) + string(u)
 	}
-}
-
-// FormatSize writes a workload's size for people.
-func FormatSize(size int) string {
-	if size == 0 {
-		return "-"
-	}
-	return Count.Format(float64(size))
 }
 
 // scaled writes v in the largest that fits of units, each 1,000 times the last.

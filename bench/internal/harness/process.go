@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime/pprof"
 	"slices"
 	"time"
 )
@@ -152,13 +153,14 @@ func runRound(w *Workload, contender string, opts Options) (Values, error) {
 	defer cancel()
 	r := &Round{Size: w.size(opts), Full: opts.Full, loopTime: opts.loopTime(), ctx: ctx, workload: w, values: Values{}}
 	if opts.CPUProfile != "" {
-		r.profile = &profile{path: opts.CPUProfile}
-		r.profile.restart()
+		r.profile = new(bytes.Buffer)
+		r.Begin()
 	}
-	if err := w.Contenders[i].Run(r); err != nil {
-		return nil, err
+	if err := w.Contenders[i].Run(r); err != nil || r.profile == nil {
+		return r.values, err
 	}
-	return r.values, r.profile.write()
+	pprof.StopCPUProfile()
+	return r.values, os.WriteFile(opts.CPUProfile, r.profile.Bytes(), 0o666)
 }
 
 // exitWithParent ends a helper whose round has exited without killing it.

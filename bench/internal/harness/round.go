@@ -1,12 +1,14 @@
 package harness
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"math"
 	"os"
 	"os/exec"
 	"runtime"
+	"runtime/pprof"
 	"slices"
 	"time"
 )
@@ -22,7 +24,7 @@ type Round struct {
 	loopTime time.Duration
 	ctx      context.Context
 	workload *Workload
-	profile  *profile
+	profile  *bytes.Buffer // nil unless a CPU profile is taken
 	values   Values
 }
 
@@ -49,7 +51,11 @@ func (r *Round) Report(m Metric, v float64) {
 // what a CPU profile has seen so far. Calling it is optional.
 func (r *Round) Begin() {
 	runtime.GC()
-	r.profile.restart()
+	if r.profile != nil {
+		pprof.StopCPUProfile()
+		r.profile.Reset()
+		_ = pprof.StartCPUProfile(r.profile) // fails only if one is being taken
+	}
 }
 
 // PerOp calls [Round.Begin], then times f, which does ops operations, and

@@ -15,7 +15,7 @@ func result(m harness.Metric, tock, rival []float64) harness.Result {
 		}
 		return e
 	}
-	return harness.Result{Metrics: []harness.Metric{m}, Entries: []harness.Entry{entry("tock", tock), entry("rival", rival)}}
+	return harness.Result{Name: "toy", Metrics: []harness.Metric{m}, Entries: []harness.Entry{entry("tock", tock), entry("rival", rival)}}
 }
 
 func TestRatioIsHowManyTimesBetterTockIs(t *testing.T) {
@@ -29,31 +29,24 @@ func TestRatioIsHowManyTimesBetterTockIs(t *testing.T) {
 		{harness.Cost, []float64{1}, []float64{1234.4}, "1,234x", false},
 		{harness.Cost, []float64{100}, []float64{97}, "0.97x", true},
 		{harness.Cost, []float64{1000}, []float64{999}, "1x", false},
-		{harness.Cost, []float64{0}, []float64{1}, "better", false},
-		{harness.Cost, []float64{0}, []float64{0}, "same", false},
-		{harness.Cost, []float64{1}, []float64{0}, "worse", true},
+		{harness.Cost, []float64{0}, []float64{1}, "", false},
 		{harness.Cost, nil, []float64{1}, "", false},
-		{harness.Worst, []float64{1, 1, 20}, []float64{10, 10, 10}, "0.5x", true},
 		{harness.Gain, []float64{30}, []float64{10}, "3x", false},
 		{harness.Gain, []float64{10}, []float64{20}, "0.5x", true},
 		{harness.Fact, []float64{10}, []float64{1}, "", false},
-		{harness.Fault, []float64{0, 1, 0}, []float64{0, 0, 0}, "worse", true},
 	} {
-		got := result(harness.Metric{Name: "m", Kind: c.kind}, c.tock, c.rival).Rows()[0].Rivals[0]
-		if got.Ratio != c.ratio || got.Loses != c.loses {
-			t.Errorf("%+v: got %+v", c, got)
+		row := result(harness.Metric{Name: "m", Kind: c.kind}, c.tock, c.rival).Rows()[0]
+		if ratio, loses := row.Verdict(row.Others[0]); ratio != c.ratio || loses != c.loses {
+			t.Errorf("%+v: got %q, %v", c, ratio, loses)
 		}
 	}
 }
 
-func TestFaultThatNobodyHadIsANoteAndNotARow(t *testing.T) {
+func TestFaultOfOneRoundIsNoted(t *testing.T) {
 	clean := result(harness.Early, []float64{0}, []float64{0})
-	faulty := result(harness.Lost, []float64{0}, []float64{3})
-	if len(clean.Rows()) != 0 || len(faulty.Rows()) != 1 {
-		t.Errorf("rows: %v and %v", clean.Rows(), faulty.Rows())
-	}
+	faulty := result(harness.Lost, []float64{0, 3, 0}, []float64{0, 0, 0})
 	notes := harness.Results{Workloads: []harness.Result{clean, faulty}}.Notes()
-	if !slices.Equal(notes, []string{"Nothing was early in any round."}) {
+	if !slices.Equal(notes, []string{"toy on tock: 3 lost."}) {
 		t.Errorf("notes: %q", notes)
 	}
 }

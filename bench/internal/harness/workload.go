@@ -13,6 +13,7 @@ package harness
 import (
 	"fmt"
 	"slices"
+	"strings"
 )
 
 // Tock is the name of the contender that all the others are compared with.
@@ -38,17 +39,23 @@ type Workload struct {
 	// Env is added to each round's environment, such as "GOGC=500".
 	Env []string
 
-	// Cell marks a workload named "grid/row/column". Tables show the cells of a
-	// grid together, with their geometric mean and the worst of them.
+	// Cell marks a workload named "grid/row/column". Tables sum up the cells of a
+	// grid by their geometric mean and the worst of them.
 	Cell bool
 
-	// Metrics are what rounds report. The first is the one that matters most:
-	// the docs and grids show only that one.
-	Metrics    []Metric
+	// Metrics are what rounds report, the most important first.
+	Metrics []Metric
+	// Shown is how many of them the docs show. Zero is 2.
+	Shown      int
 	Contenders []Contender
 
 	// Helpers are the main functions of the processes that [Round.Helper] starts.
 	Helpers map[string]func(args []string) error
+}
+
+// answersTo reports whether name is that of w, its family or its section.
+func (w *Workload) answersTo(name string) bool {
+	return name == w.Section || strings.HasPrefix(w.Name+"/", name+"/")
 }
 
 func (w *Workload) size(opts Options) int {
@@ -66,8 +73,8 @@ type Contender struct {
 	Run func(r *Round) error
 	// Extra leaves the contender out of the default run, to keep that short.
 	Extra bool
-	// Reference marks a contender that is there for orientation, such as tock
-	// with other options. It is never chosen as the best rival.
+	// Reference marks tock itself, with other options or on easier work. It is
+	// never called a rival, and tock does not lose to it.
 	Reference bool
 }
 
