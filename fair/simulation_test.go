@@ -72,8 +72,10 @@ func (s *simulation) run(d time.Duration) {
 		if len(s.holders) > 2*s.slots || s.anyQueued() && len(s.holders) < s.slots {
 			panic(fmt.Sprintf("%d tasks hold %d slots, and %d are queued", len(s.holders), s.slots, s.counters.tasks[queued]))
 		}
+		if s.now%(50*ms) == 0 {
+			s.verifyOverdue()
+		}
 	}
-	s.verifyOverdue()
 }
 
 // verifyOverdue compares what Stats would give with a search of all tasks.

@@ -66,6 +66,7 @@ func TestSameKnowsASpecThatWasRetyped(t *testing.T) {
 		{"*/45 * * * *"},
 		{"@every 45m"},
 		{"@every 7m"},
+		{"@every 2d"},
 		{"0 0 * * MON", "quartz: 0 0 0 ? * 2", "@every 1w"},
 		{"0 0 * * SUN", "0 0 * * 7", "@weekly"},
 		{"spring: 0 0 8 1-7 * SAT", "0 8 * * SAT#1"},
