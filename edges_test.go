@@ -20,18 +20,25 @@ func TestLongTimersResetOnTheRealClockFireOnceAndNeverEarly(t *testing.T) {
 	const n = 2000
 	w, rng := tock.NewWheel(), rand.New(rand.NewPCG(3, 3))
 	timers, earliest := make([]*tock.Timer, n), make([]time.Time, n)
+	fired := make([]chan time.Time, n)
 	for i := range timers {
-		timers[i] = w.NewTimer(600 * time.Millisecond)
+		fired[i] = make(chan time.Time, 1)
+		timers[i] = w.AfterFunc(time.Minute, func() { fired[i] <- time.Now() })
 	}
-	for _, most := range []int{2000, 700} { // later, and then mostly sooner again
+	for _, least := range []int{90_000, 30_000, 40_000, 35_000, 100} { // later, and sooner in both ways
 		for i, timer := range timers {
-			d := time.Duration(100+rng.IntN(most)) * time.Millisecond
+			d := time.Duration(least+rng.IntN(700)) * time.Millisecond
 			earliest[i] = time.Now().Add(d)
 			equal(t, "Reset", timer.Reset(d), true)
 		}
 	}
-	for i, timer := range timers {
-		equal(t, "early", (<-timer.C).Before(earliest[i]), false)
+	for i := range timers {
+		select {
+		case at := <-fired[i]:
+			equal(t, "early", at.Before(earliest[i]), false)
+		case <-time.After(20 * time.Second):
+			t.Fatal("a timer that was moved earlier waits for a later deadline")
+		}
 	}
 	equal(t, "pending", w.Stats().Pending, 0)
 }

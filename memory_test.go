@@ -9,9 +9,8 @@ import (
 	"time"
 	"unsafe"
 
-	"go.uber.org/goleak"
-
 	"github.com/tocklib/tock"
+	"github.com/tocklib/tock/internal/leaktest"
 )
 
 // releaseTime is how soon what has been stopped or has finished is released.
@@ -80,13 +79,13 @@ func TestWaitingIsSmallAndMemoryIsFreedAfterABurst(t *testing.T) {
 	if size := unsafe.Sizeof(tock.Timer{}); size > 32 {
 		t.Errorf("a Timer is %d bytes", size)
 	}
-	goroutines := goleak.IgnoreCurrent()
+	goroutines := leaktest.Now()
 	w, timers := tock.NewWheel(), make([]*tock.Timer, n)
 	before := liveHeap()
 	for i := range timers {
 		timers[i] = w.AfterFunc(time.Hour+time.Duration(i)*time.Millisecond, nop)
 	}
-	goleak.VerifyNone(t, goroutines)
+	goroutines.Check(t)
 	if used := liveHeap() - before; used > 48*n {
 		t.Errorf("%d bytes a timer", used/n)
 	}

@@ -1,43 +1,46 @@
 package tock
 
 import (
-	"math"
 	"time"
 
 	"github.com/tocklib/tock/internal/engine"
+	"github.com/tocklib/tock/internal/timers"
 )
 
 // An Option configures a [Wheel] or [Timeouts].
 type Option func(*options)
 
-type options struct{ engine.Config }
+type options struct {
+	tick    time.Duration
+	workers int
+}
 
-const unlimited = math.MaxInt
-
-func (o *options) init(opts []Option) {
-	o.Init(unlimited)
+func newConfig(opts []Option) (config engine.Config) {
+	o := options{tick: engine.DefaultTick, workers: timers.Unlimited}
 	for _, opt := range opts {
 		if opt == nil {
 			panic("tock: nil Option")
 		}
-		opt(o)
+		opt(&o)
 	}
+	config.Init(o.workers)
+	config.Tick = o.tick
+	return config
 }
 
-// sharded reports whether callbacks may be spread over shards. A limit on
-// workers needs them in one place, and a bubble gains nothing by it.
-func (o *options) sharded() bool { return o.Workers == unlimited && o.MayShard }
-
-// WithTick sets the most that a deadline is rounded up so as to share a wake-up
-// with its neighbours. The default is a millisecond. Whatever the tick, a
-// deadline is never rounded by more than 1/64 of its delay.
+// WithTick sets the most that a deadline waits so as to share a wake-up with its
+// neighbours. The default is 1.05 ms. Whatever the tick, a deadline never waits for
+// more than half its delay, and one with no other near it does not wait.
+//
+// A shorter tick buys precision in a crowd with CPU. A longer one saves wake-ups for
+// callbacks; sleeps and channels still wait for about a millisecond at most.
 //
 // WithTick panics if d is not positive.
 func WithTick(d time.Duration) Option {
 	if d <= 0 {
 		panic("tock: non-positive tick")
 	}
-	return func(o *options) { o.Tick = d }
+	return func(o *options) { o.tick = d }
 }
 
 // WithWorkers lets at most n callbacks run at once; the others wait their turn.
@@ -49,5 +52,5 @@ func WithWorkers(n int) Option {
 	if n <= 0 {
 		panic("tock: non-positive number of workers")
 	}
-	return func(o *options) { o.Workers = n }
+	return func(o *options) { o.workers = n }
 }

@@ -1,26 +1,35 @@
 package tock
 
-import "github.com/tocklib/tock/internal/histogram"
+import (
+	"time"
 
-// Stats describes a [Wheel] or [Timeouts]. Its shards are read one after
-// another, so under load the figures are not of a single instant.
+	"github.com/tocklib/tock/internal/histogram"
+)
+
+// Stats describes the callbacks of a [Wheel], or the keys of [Timeouts]. Shards are read
+// one after another, so under load the figures are not of a single instant.
 //
-// The default Wheel's leave out what the package's [After] and [Tick] hand to the
-// runtime, and the timers that tock's other packages keep for themselves.
+// Sleeps, channel timers and tickers are run by the runtime, and are not counted. Each
+// [Deadline] that is set counts in the default Wheel.
 type Stats struct {
-	Pending int    // timers, tickers, sleeps or keys that are waiting
-	Fired   uint64 // expiries, each tick and repeat included
+	Pending int    // timers or keys that are waiting
+	Fired   uint64 // expiries, each repeat included
 	Stopped uint64 // those stopped or deleted while pending
 
-	// Lateness is the time from each deadline, after rounding, to its firing.
-	// While callbacks are brief, up to 16 firings share a reading of the clock.
+	// Overdue is how long the oldest of those that wait for a worker has been due. It
+	// grows while all workers are stuck, which Lateness cannot show.
+	Overdue time.Duration
+
+	// Lateness is the time from each deadline to its firing. While callbacks are
+	// brief, up to 16 firings share a reading of the clock.
 	Lateness Histogram
 }
 
 // add counts a shard in st.
-func (st *Stats) add(pending int, stopped uint64, lateness *histogram.Counts) {
+func (st *Stats) add(pending int, stopped uint64, overdue time.Duration, lateness *histogram.Counts) {
 	st.Pending += pending
 	st.Stopped += stopped
+	st.Overdue = max(st.Overdue, overdue)
 	(*histogram.Counts)(&st.Lateness).Add(lateness)
 	st.Fired = st.Lateness.Count()
 }

@@ -79,7 +79,7 @@ func (m *timerModel) checkStats() {
 }
 
 // The pauses and delays lie on both sides of the time between two cleanups, so that calls
-// meet timers that are recent, filed, stopped, swept and fired.
+// meet timers that are filed, stopped, swept and fired.
 func TestTimersMatchAModel(t *testing.T) {
 	for seed, size := range []int{1, 5, 40, 300, 3000} {
 		t.Run(fmt.Sprint(size), func(t *testing.T) {

@@ -57,16 +57,30 @@ func TestInitMakesAStoppedTimerThatCanBeUsedAgain(t *testing.T) {
 
 func TestInitMovesAStoppedTimerToAnotherWheel(t *testing.T) {
 	from, to, fired := tock.NewWheel(), tock.NewWheel(), make(chan struct{})
-	timer := from.NewTimer(time.Hour)
+	timer := from.AfterFunc(time.Hour, nop)
 	timer.Stop()
 	to.InitTimer(timer, func() { close(fired) })
 	timer.Reset(time.Hour)
 	timer.Stop()
 	timer.Reset(time.Millisecond)
 	<-fired
-	equal(t, "C", timer.C, nil)
 	equal(t, "the first wheel", [3]uint64{uint64(from.Stats().Pending), from.Stats().Stopped, from.Stats().Fired}, [3]uint64{0, 1, 0})
 	equal(t, "the second", [3]uint64{uint64(to.Stats().Pending), to.Stats().Stopped, to.Stats().Fired}, [3]uint64{0, 1, 1})
+}
+
+func TestInitTurnsAChannelTimerThatIsNotPendingIntoACallback(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		stopped, unread := tock.NewTimer(time.Hour), tock.NewTimer(0)
+		stopped.Stop()
+		for _, timer := range []*tock.Timer{stopped, unread} {
+			fired := make(chan struct{})
+			timer.Init(func() { close(fired) })
+			timer.Reset(time.Second)
+			<-fired
+			equal(t, "C", timer.C, nil)
+		}
+		panics(t, "Init called on pending Timer", func() { tock.NewTimer(time.Hour).Init(nop) })
+	})
 }
 
 func TestFirstResetsOfOneTimerRaceToOneRun(t *testing.T) {
@@ -134,14 +148,15 @@ func TestEveryStopIsCounted(t *testing.T) {
 func TestDeadlinesOfManyYearsAreExact(t *testing.T) {
 	const year = 365 * 24 * time.Hour
 	synctest.Test(t, func(t *testing.T) {
-		timer := tock.NewWheel().NewTimer(math.MaxInt64)
+		fired := make(chan time.Time)
+		timer := tock.NewWheel().AfterFunc(math.MaxInt64, func() { fired <- time.Now() })
 		for _, d := range []time.Duration{10*year + 1, 1, time.Second + 1, 100*year + 3, 7} {
 			start := time.Now()
 			timer.Reset(d / 2)
 			timer.Reset(2 * d)
 			timer.Stop()
 			timer.Reset(d)
-			equal(t, "waited", (<-timer.C).Sub(start), d)
+			equal(t, "waited", (<-fired).Sub(start), d)
 		}
 	})
 }
@@ -236,10 +251,6 @@ func TestAfterAndTick(t *testing.T) {
 			equal(t, "tick", (<-ticks).Sub(start), (i+1)*time.Second)
 		}
 	})
-	before := tock.Default().Stats()
-	tock.After(time.Hour)
-	tock.Tick(time.Hour)
-	equal(t, "more are pending", tock.Default().Stats().Pending > before.Pending, false)
 }
 
 func TestVetReportsCopies(t *testing.T) {

@@ -92,7 +92,7 @@ type Job interface{ Execute() }
 func (g *Group) Delay(d time.Duration, f func()) Task {
 	require(f != nil, "nil function")
 	now := g.lock()
-	return g.addPlain(now, g.config.Deadline(now, d), f, nil)
+	return g.addPlain(now, clock.Add(now, d), f, nil)
 }
 
 // DelayJob is Delay for a Job, which spares the caller a closure. It panics if
@@ -100,7 +100,7 @@ func (g *Group) Delay(d time.Duration, f func()) Task {
 func (g *Group) DelayJob(d time.Duration, job Job) Task {
 	require(job != nil, "nil Job")
 	now := g.lock()
-	return g.addPlain(now, g.config.Deadline(now, d), nil, job)
+	return g.addPlain(now, clock.Add(now, d), nil, job)
 }
 
 // Schedule runs f at the given time. It never blocks. It panics if f is nil.
@@ -120,7 +120,7 @@ func (g *Group) Schedule(at time.Time, f func()) Task {
 
 // round returns the deadline under which to file what is due at the given time.
 func (g *Group) round(now, due int64) int64 {
-	return g.config.Round(max(now, due), time.Duration(due-now))
+	return max(now, due)
 }
 
 // addPlain accepts or refuses f or job, and releases the lock.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/tocklib/tock/internal/clock"
 	"github.com/tocklib/tock/internal/engine"
 )
 
@@ -87,7 +88,7 @@ func (t Task) Reset(d time.Duration) bool {
 	case state != nil:
 		state.schedule(now, dueAfter(now, d))
 	default:
-		g.queue.Move(t.item.ID(), now, g.config.Deadline(now, d))
+		g.queue.Move(t.item.ID(), now, clock.Add(now, d))
 	}
 	return pending
 }

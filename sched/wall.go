@@ -3,6 +3,8 @@ package sched
 import (
 	"slices"
 	"time"
+
+	"github.com/tocklib/tock/internal/clock"
 )
 
 const (
@@ -49,7 +51,7 @@ func (g *Group) fileOnWall(job tracked) {
 			w.check = time.AfterFunc(wallCheck, g.checkWall)
 		}
 	}
-	g.file(job, now, g.config.Deadline(now, deadline.at.Sub(wall)))
+	g.file(job, now, clock.Add(now, deadline.at.Sub(wall)))
 }
 
 // unwatchWall keeps e from following the wall clock, if it did.

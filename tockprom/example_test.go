@@ -37,7 +37,7 @@ func show(prefix string, collectors ...prometheus.Collector) {
 
 func ExampleNewWheelCollector() {
 	reads, writes := tock.NewWheel(), tock.NewWheel()
-	defer reads.NewTimer(time.Hour).Stop()
+	defer reads.AfterFunc(time.Hour, func() {}).Stop()
 
 	show("tock_wheel_pending_timers",
 		tockprom.NewWheelCollector(reads, "reads"),

@@ -34,9 +34,9 @@ func TestWheelMetrics(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := tock.NewWheel(tock.WithWorkers(1))
 		c := NewWheelCollector(w, "a")
-		w.NewTimer(time.Hour)
+		w.AfterFunc(time.Hour, func() {})
 		times(2, func() { w.AfterFunc(time.Second, func() { time.Sleep(4 * time.Second) }) })
-		times(3, func() { w.NewTimer(time.Hour).Stop() })
+		times(3, func() { w.AfterFunc(time.Hour, func() {}).Stop() })
 		pass(time.Minute)
 		expect(t, scrape(t, c), map[string]float64{
 			`tock_wheel_pending_timers{name="a"}`:                 1,

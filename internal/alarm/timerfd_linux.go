@@ -12,6 +12,9 @@ import (
 	"github.com/tocklib/tock/internal/clock"
 )
 
+// Precise reports whether alarms can be more punctual than the runtime's own timers.
+const Precise = true
+
 // A timerfd is registered with the runtime's poller and never read. The poller
 // is edge-triggered, so each expiry ends its sleep once and wakes no goroutine.
 type timerfd struct {

@@ -16,11 +16,11 @@ import (
 // wantTimerfd checks, to the hour, how long the kernel says the timerfd has left.
 func wantTimerfd(t *testing.T, want time.Duration) {
 	t.Helper()
-	if wakeups.fd.file == nil {
+	if process.fd.file == nil {
 		t.Fatal("there is no timerfd")
 	}
 	var spec unix.ItimerSpec
-	if err := unix.TimerfdGettime(wakeups.fd.fd, &spec); err != nil {
+	if err := unix.TimerfdGettime(process.fd.fd, &spec); err != nil {
 		t.Fatal(err)
 	}
 	if got := time.Duration(spec.Value.Nano()); got.Round(time.Hour) != want {
@@ -29,8 +29,8 @@ func wantTimerfd(t *testing.T, want time.Duration) {
 }
 
 func setIn(a *Alarm, d time.Duration) {
-	a.Init(realTime, func() {})
-	a.Set(clock.Add(clock.Real.Now(), d))
+	a.Init(clock.Real, func() {})
+	a.Set(clock.Add(clock.Real.Now(), d), 0)
 }
 
 func TestTimerfdFollowsTheEarliestRealAlarm(t *testing.T) {
@@ -42,24 +42,25 @@ func TestTimerfdFollowsTheEarliestRealAlarm(t *testing.T) {
 	wantTimerfd(t, 2*time.Hour)
 	setIn(&b, 4*time.Hour)
 	wantTimerfd(t, 3*time.Hour)
-	a.Stop()
+	setIn(&a, 5*time.Hour)
 	wantTimerfd(t, 4*time.Hour)
 	synctest.Test(t, func(*testing.T) {
 		var fake Alarm
-		fake.Init(fakeTime, func() {})
-		fake.Set(int64(time.Hour))
+		fake.Init(clock.Fake, func() {})
+		fake.Set(int64(time.Hour), 0)
 	})
 	wantTimerfd(t, 4*time.Hour)
 	endless.Stop()
+	a.Stop()
 	b.Stop()
 	wantTimerfd(t, 0)
 }
 
 func TestAlarmRingsWithNoDescriptorAndGetsOneLater(t *testing.T) {
 	sleep(t, time.Millisecond) // the runtime's poller needs descriptors too
-	earlier := wakeups.fd
-	wakeups.fd = timerfd{}
-	defer func() { wakeups.fd = earlier }()
+	earlier := process.fd
+	process.fd = timerfd{}
+	defer func() { process.fd = earlier }()
 
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
@@ -74,11 +75,11 @@ func TestAlarmRingsWithNoDescriptorAndGetsOneLater(t *testing.T) {
 	if err := unix.Setrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
 		t.Fatal(err)
 	}
-	if wakeups.fd.file != nil {
+	if process.fd.file != nil {
 		t.Fatal("a timerfd was opened beyond the limit")
 	}
 
-	time.Sleep(time.Duration(wakeups.fd.retryAt - clock.Real.Now()))
+	time.Sleep(time.Duration(process.fd.retryAt - clock.Real.Now()))
 	var a Alarm
 	setIn(&a, time.Hour)
 	defer a.Stop()

@@ -78,12 +78,25 @@ func (c Clock) Now() int64 { return int64(time.Since(origins[c])) }
 // Of converts t to a time of c.
 func (c Clock) Of(t time.Time) int64 { return max(0, int64(t.Sub(origins[c]))) }
 
-// Until is [time.Until] for a caller that has just read now from c.
-func (c Clock) Until(t time.Time, now int64) time.Duration {
-	if c == Real && Monotonic(t) {
-		return time.Duration(c.Of(t) - now)
+// At returns the present time, the clock that the calling goroutine lives by, and a time
+// of that clock by which t will have come.
+func At(t time.Time) (now int64, c Clock, at int64) {
+	if Monotonic(t) {
+		if now, c = Read(); c == Real {
+			return now, c, c.Of(t)
+		}
 	}
-	return time.Until(t) // the wall clock may have jumped since the origin
+	// The wall clock may have jumped since the origin. It is read first, so that a
+	// pause between the two readings makes the result later, and never earlier.
+	left := time.Until(t)
+	now, c = Read()
+	return now, c, Add(now, left)
+}
+
+// NextInPhase returns the first time after now that is whole periods after last.
+func NextInPhase(last int64, period time.Duration, now int64) int64 {
+	missed := max(now-last, 0) / int64(period)
+	return Add(last+missed*int64(period), period)
 }
 
 // Monotonic reports whether t has a monotonic reading, which Equal would ignore.

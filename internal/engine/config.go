@@ -1,55 +1,37 @@
 package engine
 
 import (
-	"math"
-	"math/bits"
 	"sync/atomic"
 	"time"
 
 	"github.com/tocklib/tock/internal/alarm"
 	"github.com/tocklib/tock/internal/clock"
-	"github.com/tocklib/tock/internal/wheel"
 )
 
-const (
-	// defaultTick is the most that a deadline is rounded up, unless set.
-	defaultTick = time.Millisecond
-
-	// slackShift makes the slack of a deadline at most 1/64 of its delay.
-	slackShift = 6
-)
+// DefaultTick is about a millisecond.
+const DefaultTick = time.Duration(alarm.Tick + 1)
 
 // A Config is what the shards of one owner have in common.
 type Config struct {
 	Clock   clock.Clock
-	Tick    time.Duration
-	Workers int // the most callbacks at once, in each shard
+	Tick    time.Duration // the most that a deadline waits for company
+	Workers int           // the most callbacks at once, in each shard
 
 	MayShard       bool // items may be spread over several shards
 	WallClockJumps bool // the wall clock can move apart from the monotonic one
-
-	slackShift   uint
-	alarm        alarm.Config
-	eagerWorkers bool
 
 	// latest is the last reading of a fake clock, and nil on the real one.
 	latest *atomic.Int64
 }
 
-// Init gives c the defaults, and the clock of the calling goroutine. All that
-// differs between real time and a synctest bubble's is decided here.
+// Init gives c the defaults, and the clock of the calling goroutine.
 func (c *Config) Init(workers int) {
-	*c = Config{Clock: clock.Current(), Tick: defaultTick, Workers: workers}
+	*c = Config{Clock: clock.Current(), Tick: DefaultTick, Workers: workers}
 	if c.Clock == clock.Real {
 		c.MayShard, c.WallClockJumps = true, true
-		c.slackShift = slackShift
-		c.alarm = alarm.Config{Clock: c.Clock, End: math.MaxInt64, WakePoller: true}
-		return
+	} else {
+		c.latest = new(atomic.Int64)
 	}
-	c.slackShift = 63     // deadlines are exact
-	c.eagerWorkers = true // waiting for the watchdog would show in fake time
-	c.alarm = alarm.Config{Clock: c.Clock, End: clock.FakeEnd}
-	c.latest = new(atomic.Int64)
 }
 
 // Now returns the time. It panics, in the name of the given owner, if the
@@ -62,12 +44,21 @@ func (c *Config) Now(owner string) int64 {
 	return now
 }
 
-// Check is Now for a caller that has read the clock itself.
-func (c *Config) Check(owner string, now int64, current clock.Clock) int64 {
-	if c.latest != nil || current != clock.Real {
-		return c.Now(owner)
+// Read returns the time and the clock of the calling goroutine. For an owner in a bubble
+// it never mistakes one.
+func (c *Config) Read() (int64, clock.Clock) {
+	if c.latest != nil {
+		return clock.ReadSurely()
 	}
-	return now
+	return clock.Read()
+}
+
+// Check panics as Now does, for a caller that has called Read.
+func (c *Config) Check(owner string, now int64, current clock.Clock) {
+	// Bubbles cannot be told apart, but time does not run backward in one.
+	if current != c.Clock || c.latest != nil && c.latest.Swap(now) > now {
+		c.Crossed(owner)
+	}
 }
 
 // TryNow is Now, but reports false if the caller is in a bubble and the owner is not.
@@ -89,10 +80,7 @@ func (c *Config) CheckBubble(owner string) {
 
 func (c *Config) fakeNow(owner string) int64 {
 	now, current := clock.ReadSurely()
-	// Bubbles cannot be told apart, but time does not run backward in one.
-	if current != c.Clock || c.latest.Swap(now) > now {
-		c.Crossed(owner)
-	}
+	c.Check(owner, now, current)
 	return now
 }
 
@@ -104,28 +92,14 @@ func (c *Config) Crossed(owner string) {
 	panic(owner + " made outside a synctest bubble is used inside one")
 }
 
-// Deadline returns the time d after now, rounded.
-func (c *Config) Deadline(now int64, d time.Duration) int64 { return c.Round(clock.Add(now, d), d) }
+// IsDefault reports whether c is on the real clock and has the default tick.
+func (c *Config) IsDefault() bool { return c.Tick == DefaultTick && c.Clock == clock.Real }
 
-// Round rounds up the end of a delay d, by less than the tick and d/64, so that
-// neighbours share a wake-up. Fake time is not rounded.
-func (c *Config) Round(at int64, d time.Duration) int64 {
-	return roundUp(at, min(c.Tick, d>>(c.slackShift%64)))
-}
-
-// IsDefault reports whether c is on the real clock and rounds as DefaultDeadline does.
-func (c *Config) IsDefault() bool { return c.Tick == defaultTick && c.slackShift == slackShift }
-
-// DefaultDeadline is the Deadline of a Config that IsDefault.
-func DefaultDeadline(now int64, d time.Duration) int64 {
-	return roundUp(clock.Add(now, d), min(defaultTick, d>>slackShift))
-}
-
-// roundUp rounds at up to a multiple of the greatest power of two within slack.
-func roundUp(at int64, slack time.Duration) int64 {
-	mask := int64(math.MaxInt64) >> (bits.LeadingZeros64(uint64(max(slack, 1))) % 64)
-	if at > wheel.Never-mask {
-		return wheel.Never
+// slack returns how long a deadline with a long delay may wait for company. In a bubble
+// none waits.
+func (c *Config) slack() alarm.Slack {
+	if c.Clock == clock.Fake {
+		return 0
 	}
-	return (at + mask) &^ mask
+	return alarm.SlackWithin(c.Tick)
 }

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"time"
+
+	"github.com/tocklib/tock/internal/histogram"
 	"github.com/tocklib/tock/internal/slab"
 	"github.com/tocklib/tock/internal/wheel"
 )
@@ -28,6 +31,12 @@ type Handle struct {
 // ID returns the number of the item, which must be live for it to mean anything.
 func (h Handle) ID() ID { return h.id }
 
+// Pack returns h as a number, which is zero only for the zero Handle, and small if the ID is.
+func (h Handle) Pack() uint64 { return uint64(h.id)<<32 | uint64(h.serial) }
+
+// Unpack is the inverse of [Handle.Pack].
+func Unpack(n uint64) Handle { return Handle{ID(n >> 32), uint32(n)} }
+
 type item[V any] struct {
 	deadline int64
 	place    wheel.Place
@@ -35,13 +44,13 @@ type item[V any] struct {
 	value    V
 }
 
-// A Queue is a shard of values with deadlines. They fire in order of deadline, and
-// those with equal deadlines in the order in which they were filed.
+// A Queue is a shard of values with deadlines. They fire in order of deadline, except
+// that those due within the same half millisecond may fire in the order of their filing.
 //
 // An item is live from Add until Remove. It is filed from Add or Move until it
 // fires or Park sets it aside.
 type Queue[V any] struct {
-	Shard[ID]
+	Lateness histogram.Counts // from an item's deadline to its firing
 
 	// PrefetchValue, if set, reads a word of what a value refers to. It is called for
 	// several items at a time, shortly before they fire.
@@ -51,6 +60,7 @@ type Queue[V any] struct {
 	// after now, the item is filed under that instead of firing.
 	Postponed func(id ID, now int64) int64
 
+	shard      Shard[ID]
 	items      slab.Slab[item[V]]
 	serial     uint32 // counted here, not in the items, so as to outlive their chunks
 	earlierLen int    // of items, at the last cleanup or when they became sparse
@@ -63,7 +73,7 @@ type Queue[V any] struct {
 // anything that may block through Call.
 func (q *Queue[V]) Init(config *Config, fire func(ID)) {
 	q.fire = fire
-	q.Shard.Init(config, (*queueOwner[V])(q))
+	q.shard.Init(config, (*queueOwner[V])(q), &q.Lateness)
 }
 
 func (q *Queue[V]) item(id ID) *item[V] { return q.items.At(uint32(id)) }
@@ -71,14 +81,26 @@ func (q *Queue[V]) item(id ID) *item[V] { return q.items.At(uint32(id)) }
 // Len returns the number of live items.
 func (q *Queue[V]) Len() int { return q.items.Len() }
 
-// Add files a new item.
-func (q *Queue[V]) Add(now, deadline int64, v V) Handle {
+// Add files a new item, whose delay counts from since. That is usually the present. An
+// earlier time, such as LongAgo, lets the item wait longer for company.
+func (q *Queue[V]) Add(since, deadline int64, v V) Handle {
 	id, it := q.items.Alloc()
 	q.serial = max(q.serial+1, 1)
 	it.deadline, it.serial, it.value = deadline, q.serial, v
-	it.place = q.Shard.Add(now, deadline, ID(id))
+	it.place = q.shard.Add(since, deadline, ID(id))
 	return Handle{ID(id), q.serial}
 }
+
+// AddParked makes a new item that is not filed.
+func (q *Queue[V]) AddParked(v V) Handle {
+	id, it := q.items.Alloc()
+	q.serial = max(q.serial+1, 1)
+	*it = item[V]{deadline: Never, place: wheel.Nowhere, serial: q.serial, value: v}
+	return Handle{ID(id), q.serial}
+}
+
+// Ready reports whether an item is due and waits for a worker.
+func (q *Queue[V]) Ready() bool { return q.shard.wheel.Ready() }
 
 // Live reports whether the item of h has not been removed.
 func (q *Queue[V]) Live(h Handle) bool {
@@ -105,10 +127,10 @@ func (q *Queue[V]) Value(id ID) V { return q.item(id).value }
 func (q *Queue[V]) SetValue(id ID, v V) { q.item(id).value = v }
 
 // Move files a live item under a new deadline, as if it had just been added.
-func (q *Queue[V]) Move(id ID, now, deadline int64) {
+func (q *Queue[V]) Move(id ID, since, deadline int64) {
 	it := q.item(id)
 	q.unfile(it)
-	it.deadline, it.place = deadline, q.Shard.Add(now, deadline, id)
+	it.deadline, it.place = deadline, q.shard.Add(since, deadline, id)
 }
 
 // Park keeps a live item from firing until it is moved.
@@ -116,7 +138,7 @@ func (q *Queue[V]) Park(id ID) { q.unfile(q.item(id)) }
 
 func (q *Queue[V]) unfile(it *item[V]) {
 	if it.place != wheel.Nowhere {
-		q.Shard.Remove(it.place)
+		q.shard.Remove(it.place)
 		it.place = wheel.Nowhere
 	}
 }
@@ -130,7 +152,7 @@ func (q *Queue[V]) Remove(id ID) V {
 	q.items.Free(uint32(id))
 	if q.items.Sparse() {
 		q.earlierLen = max(q.earlierLen, q.items.Len())
-		q.RequestCleanup()
+		q.shard.RequestCleanup()
 	}
 	return v
 }
@@ -138,8 +160,48 @@ func (q *Queue[V]) Remove(id ID) V {
 // Clear removes every item, in constant time.
 func (q *Queue[V]) Clear() {
 	q.items = slab.Slab[item[V]]{}
-	q.Shard.Clear()
+	q.shard.Clear()
 }
+
+// Overdue returns how long the first item that waits for a worker has been due.
+func (q *Queue[V]) Overdue(now int64) time.Duration {
+	return q.shard.Overdue(now, func(id ID) int64 {
+		if q.Postponed != nil {
+			return q.Postponed(id, now)
+		}
+		return q.item(id).deadline
+	})
+}
+
+// Lock takes the lock that guards the queue, and whatever its owner keeps about the items.
+func (q *Queue[V]) Lock() { q.shard.Lock() }
+
+// Unlock releases the lock.
+func (q *Queue[V]) Unlock() { q.shard.Unlock() }
+
+// Yield is [Shard.Yield].
+func (q *Queue[V]) Yield() { q.shard.Yield() }
+
+// Call is [Shard.Call].
+func (q *Queue[V]) Call(f func()) { q.shard.Call(f) }
+
+// Release is [Shard.Release].
+func (q *Queue[V]) Release() { q.shard.Release() }
+
+// Resume is [Shard.Resume].
+func (q *Queue[V]) Resume() { q.shard.Resume() }
+
+// Disarm is [Shard.Disarm].
+func (q *Queue[V]) Disarm() { q.shard.Disarm() }
+
+// DisarmLater stops the alarm soon, if the queue is empty by then.
+func (q *Queue[V]) DisarmLater() { q.shard.RequestCleanup() }
+
+// ArmedBy is [Shard.ArmedBy].
+func (q *Queue[V]) ArmedBy(at int64) bool { return q.shard.ArmedBy(at) }
+
+// IsShort is [Shard.IsShort].
+func (q *Queue[V]) IsShort(delay time.Duration) bool { return q.shard.IsShort(delay) }
 
 // queueOwner is a queue as its shard sees it.
 type queueOwner[V any] Queue[V]
@@ -171,11 +233,11 @@ func (q *queueOwner[V]) Expire(id ID, _ wheel.Page, now int64) {
 	if q.Postponed != nil {
 		it.deadline = max(it.deadline, q.Postponed(id, now))
 		if it.deadline > now {
-			it.place = q.Add(now, it.deadline, id)
+			it.place = q.shard.Add(LongAgo, it.deadline, id)
 			return
 		}
 	}
-	q.CountFiring(it.deadline)
+	q.shard.CountFiring(it.deadline)
 	q.fire(id)
 }
 
@@ -185,11 +247,11 @@ func (q *queueOwner[V]) Cleanup() {
 	emptying := q.items.Len() < q.earlierLen-q.earlierLen/8
 	q.earlierLen = q.items.Len()
 	if emptying && q.items.Sparse() {
-		q.RequestCleanup()
+		q.shard.RequestCleanup()
 		return
 	}
 	for q.items.Sparse() {
 		q.items.Shrink()
-		q.Yield()
+		q.shard.Yield()
 	}
 }

@@ -11,6 +11,12 @@ import (
 	"github.com/tocklib/tock/internal/clock"
 )
 
+func newConfig() *Config {
+	c := new(Config)
+	c.Init(4)
+	return c
+}
+
 // newQueue returns a queue on the caller's clock, which calls fire with the value
 // of each item that is due, under its lock.
 func newQueue[T any](fire func(T)) *Queue[T] {
@@ -62,8 +68,8 @@ func explore(t *testing.T, rng *rand.Rand) {
 			due[n] = deadline
 			s.Move(handles[n].ID(), now, deadline)
 		}
-		if s.Len() != len(due) || len(due) > 0 && s.armed > s.wheel.Next() {
-			t.Errorf("%d items of %d; the alarm is set for %d, and the next event is at %d", s.Len(), len(due), s.armed, s.wheel.Next())
+		if s.Len() != len(due) || len(due) > 0 && s.shard.armed > s.shard.wheel.Next() {
+			t.Errorf("%d items of %d; the alarm is set for %d, and the next event is at %d", s.Len(), len(due), s.shard.armed, s.shard.wheel.Next())
 		}
 		s.Unlock()
 		if rng.IntN(8) == 0 {
@@ -72,8 +78,8 @@ func explore(t *testing.T, rng *rand.Rand) {
 	}
 	time.Sleep(1 << 42)
 	synctest.Wait()
-	if len(due) > 0 || s.armed != Never {
-		t.Errorf("in the end %d items have not fired, and the alarm is set for %d", len(due), s.armed)
+	if len(due) > 0 || s.shard.armed != Never {
+		t.Errorf("in the end %d items have not fired, and the alarm is set for %d", len(due), s.shard.armed)
 	}
 }
 
@@ -105,7 +111,7 @@ func TestCrowdOfManyBatchesFiresOnTimeAndInOrder(t *testing.T) {
 func TestAlarmRingsOnlyForDeadlines(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, rings := newQueue(func(int) {}), make(chan int64, 100)
-		s.alarm.Init(s.config.alarm, func() { rings <- clock.Fake.Now(); s.ring() })
+		s.shard.alarm.Init(clock.Fake, func() { rings <- clock.Fake.Now(); s.shard.ring() })
 		deadlines := []time.Duration{time.Second, time.Hour, time.Hour + 1, 1000 * time.Hour}
 		s.Lock()
 		s.Remove(s.Add(0, int64(time.Millisecond), 0).ID())
@@ -133,7 +139,7 @@ func TestItemAddedAfterAStallWaitsItsWholeDelay(t *testing.T) {
 	s := newQueue(func(due time.Time) { lateness <- time.Since(due) })
 	add := func(d time.Duration) {
 		due, now := time.Now().Add(d), clock.Real.Now()
-		s.Add(now, s.Config().Deadline(now, d), due)
+		s.Add(now, clock.Add(now, d), due)
 	}
 	s.Lock()
 	add(time.Millisecond)
@@ -175,7 +181,7 @@ func TestQueueShrinksOnlyOnceItHasStoppedEmptying(t *testing.T) {
 		defer q.Unlock()
 		var ids []ID
 		for i := range 20_000 {
-			ids = append(ids, q.Add(q.Config().Clock.Now(), Never, i).ID())
+			ids = append(ids, q.Add(clock.Fake.Now(), Never, i).ID())
 		}
 		rand.New(rand.NewPCG(1, 2)).Shuffle(len(ids), func(i, j int) { ids[i], ids[j] = ids[j], ids[i] })
 		for _, step := range []struct {

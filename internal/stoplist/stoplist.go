@@ -82,6 +82,19 @@ func (l *List[T]) Take(buffer *[BlockLen]*T) []*T {
 	return taken
 }
 
+// All yields the pointers in the list. No Push may be under way.
+func (l *List[T]) All(yield func(*T) bool) {
+	for _, b := range append([]*block[T]{l.top.Load()}, l.frozen...) {
+		for ; b != nil; b = b.below {
+			for i := range b.slots {
+				if p := b.slots[i].Load(); p != nil && !yield(p) {
+					return
+				}
+			}
+		}
+	}
+}
+
 func (l *List[T]) pop() *block[T] {
 	if last := len(l.frozen) - 1; last >= 0 {
 		b := l.frozen[last]

@@ -5,9 +5,9 @@ const (
 	// 4,000 entries, or some tens of microseconds.
 	batch = 320
 
-	// rest is the pause between batches that cascade ahead of time. It is the width
-	// of a slot on level 4, so that a busy wheel needs no wake-up for them.
-	rest = 1 << 19
+	// rest is the pause between batches that cascade ahead of time. It is so long that
+	// a busy wheel needs no wake-up for them.
+	rest = Span
 )
 
 // Next returns a time before which Advance has nothing to do.
@@ -35,6 +35,9 @@ func (w *Wheel[E]) expire(now int64, budget int) {
 			return
 		}
 		w.cursor = w.next
+		if end := w.next | (1<<shift(n) - 1); n <= spanLevel && end <= now && w.onlyLevelDueBy(n, end) {
+			mixed = false // All of the slot is due, and may come out unsorted.
+		}
 		for ; s.pages > 0 && budget > 0; budget-- {
 			if mixed {
 				w.cascade(n, s)

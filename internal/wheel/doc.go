@@ -26,8 +26,8 @@
 //
 // A slot knows its earliest deadline, and whether all its deadlines are equal.
 // So the owner sleeps until a real deadline, not a slot boundary, and a slot of
-// equal deadlines never cascades. Deadlines rounded to the default tick stop at
-// level 4.
+// equal deadlines never cascades. Nor does one of level 4 or below, if the owner
+// lets its [Span] pass before it asks for what is due.
 //
 // A slot is a list of pages of entries, and an entry is only a pointer or a number.
 // Walking a linked list waits for one cache miss after another; a page lets the
@@ -38,10 +38,11 @@
 // it. So the owner may postpone an entry without telling the wheel, and the
 // deadline that an entry is filed under, its key, may be earlier than the one it has.
 //
-// Entries that were not postponed come out in order of deadline, and those with
-// equal deadlines in the order they went in. That rests on one invariant: of
-// two entries with equal keys, the older is on a higher level, or nearer the front
-// of the same slot. New entries go to the back of the lowest level that reaches
-// them, and a cascade moves entries from the back of a slot to the front of the
-// slots one level down.
+// Entries that were not postponed come out in order of deadline, except that within
+// a Span one may come before an earlier one that went in after it, if both were due.
+// So an entry never overtakes an older one that is due no later. That rests on one
+// invariant: of two entries with equal keys, the older is on a higher
+// level, or nearer the front. New entries go to the back of the lowest level that
+// reaches them, and a cascade moves entries from the back of a slot to the front of
+// the slots one level down.
 package wheel

@@ -11,8 +11,14 @@ const (
 	crowdedPages = 64
 )
 
-// shift returns the base-2 logarithm of the width of a level's slots. The
-// offset makes level 4 as wide as the default tick's rounding.
+// Span is the width of the slots on spanLevel. Once the whole of such a stretch of time
+// has passed, its entries become ready without being sorted.
+const (
+	Span      = 1 << 19
+	spanLevel = 4
+)
+
+// shift returns the base-2 logarithm of the width of a level's slots.
 func shift(level int) uint { return uint(max(5*level-1, 0)) % 64 }
 
 type slot struct {
@@ -54,9 +60,13 @@ func (w *Wheel[E]) file(e E, key int64) Place {
 	if key == w.cursor && key < w.next {
 		return w.pages.pushBack(&w.ready, readyList, e)
 	}
-	l, name := w.slotFor(w.levelFor(key), key)
+	n := w.levelFor(key)
+	l, name := w.slotFor(n, key)
 	at := w.pages.pushBack(l, name, e)
-	w.lastKey, w.lastPage = key, at.Page()
+	w.last = shortcut{key, key, at.Page()}
+	if w.levels[n].mixed>>(name%slotCount)&1 != 0 {
+		w.last.to |= 1<<shift(n) - 1
+	}
 	return at
 }
 
@@ -78,7 +88,7 @@ func (w *Wheel[E]) slotFor(n int, key int64) (*list, listID) {
 		s.earliest = min(s.earliest, key)
 		lv.mixed |= bit
 	}
-	if s.pages >= crowdedPages && lv.mixed&^lv.crowded&bit != 0 {
+	if s.pages >= crowdedPages && n > spanLevel && lv.mixed&^lv.crowded&bit != 0 {
 		lv.crowded |= bit
 		w.prepareAt = min(w.prepareAt, reachedFromBelow(n, key))
 	}
@@ -92,8 +102,8 @@ func reachedFromBelow(n int, key int64) int64 { return (key>>shift(n) - 1) << sh
 
 // detach takes p, which is page n, out of its list.
 func (w *Wheel[E]) detach(n Page, p *page[E]) {
-	if n == w.lastPage {
-		w.lastKey = Gone
+	if n == w.last.page {
+		w.last.to = Gone
 	}
 	if p.list == readyList {
 		w.pages.unlink(&w.ready, n, p)
@@ -135,6 +145,17 @@ func (w *Wheel[E]) earliest() (n int, s *slot, mixed bool) {
 		}
 	}
 	return n, s, mixed
+}
+
+// onlyLevelDueBy reports whether no level but n has a key up to end.
+func (w *Wheel[E]) onlyLevelDueBy(n int, end int64) bool {
+	for rest := w.inUse &^ (1 << n); rest != 0; rest &= rest - 1 {
+		m := bits.TrailingZeros(rest)
+		if lv := w.levels[m]; lv.slots[w.first(m, lv.occupied)].earliest <= end {
+			return false
+		}
+	}
+	return true
 }
 
 // nextCrowded finds the lowest crowded slot that may cascade by now, and

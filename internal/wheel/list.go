@@ -128,19 +128,36 @@ func (ps *pager[E]) unlink(l *list, n Page, p *page[E]) {
 	}
 }
 
+// each yields the entries of l in order, and reports whether it came to the end.
+func (ps *pager[E]) each(l list, yield func(E, Place) bool) bool {
+	for n := l.first; l.pages > 0; l.pages-- {
+		p := ps.at(n)
+		for live := p.live; live != 0; live &= live - 1 {
+			if i := bits.TrailingZeros16(live); !yield(p.entries[i], placeAt(n, i)) {
+				return false
+			}
+		}
+		n = p.next
+	}
+	return true
+}
+
 // prefetch reads each cache line of p. The caller must use the result, or the reads are
 // compiled away.
 func (p *page[E]) prefetch() uint16 {
-	if p.entries[PageLen/2-1] == p.entries[PageLen-1] {
+	if p == nil || p.entries[PageLen/2-1] == p.entries[PageLen-1] {
 		return 0
 	}
 	return p.live
 }
 
-// find returns the position of e. It looks at every entry, which is quicker than a
-// mispredicted exit from the loop.
+// find returns the position of e, which is not the zero value, or -1. It looks at every
+// entry, which is quicker than a mispredicted exit from the loop.
 func (p *page[E]) find(e E) int {
-	at := 0
+	at := -1
+	if p == nil {
+		return at
+	}
 	for i := range &p.entries {
 		if p.entries[i] == e {
 			at = i

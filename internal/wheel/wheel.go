@@ -33,10 +33,9 @@ type Wheel[E comparable] struct {
 	prepareAt int64 // no later than a crowded slot may cascade, or than the cursor
 	restUntil int64 // before which nothing cascades ahead of time
 	len       int
-	lastKey   int64 // of the entry last filed in a slot, or Gone once its page has left that slot
-	lastPage  Page  // of that entry
-	inUse     uint  // a bit for each level with an occupied slot
-	ready     list  // entries whose keys have passed, in order
+	last      shortcut
+	inUse     uint // a bit for each level with an occupied slot
+	ready     list // entries whose keys have passed, in order
 	pages     pager[E]
 	levels    [levelCount]*level // made on first use
 	owner     Owner[E]
@@ -48,9 +47,16 @@ type Wheel[E comparable] struct {
 	prefetched uint16 // keeps the compiler from dropping the loads of RemoveEach
 }
 
+// A shortcut is the page that an entry was last filed in, and the keys that may follow it
+// there with no change to its slot. Timers of equal delay mostly go that way.
+type shortcut struct {
+	from, to int64 // to is Gone once the page has left the slot
+	page     Page
+}
+
 // Init readies a new wheel, or removes every entry of a used one in constant time.
 func (w *Wheel[E]) Init(owner Owner[E]) {
-	*w = Wheel[E]{owner: owner, cursor: w.cursor, next: Never, prepareAt: Never, lastKey: Gone}
+	*w = Wheel[E]{owner: owner, cursor: w.cursor, next: Never, prepareAt: Never, last: shortcut{to: Gone}}
 }
 
 // Len returns the number of entries.
@@ -59,13 +65,19 @@ func (w *Wheel[E]) Len() int { return w.len }
 // Add files an entry behind all others with its deadline.
 func (w *Wheel[E]) Add(now, deadline int64, e E) Place {
 	w.len++
-	if deadline == w.lastKey {
-		if at, ok := w.pages.append(w.lastPage, e); ok {
+	if w.last.from <= deadline && deadline <= w.last.to {
+		if at, ok := w.pages.append(w.last.page, e); ok {
 			return at
 		}
 	}
 	w.catchUp(now)
 	return w.file(e, max(deadline, w.cursor))
+}
+
+// AddReady puts an entry behind those that are ready, and so ahead of all that are in slots.
+func (w *Wheel[E]) AddReady(e E) Place {
+	w.len++
+	return w.pages.pushBack(&w.ready, readyList, e)
 }
 
 // DueAt returns a time by which the wheel looks at the entries of page n. The owner may
@@ -81,19 +93,24 @@ func (w *Wheel[E]) DueAt(n Page) int64 {
 // Remove takes out the entry at a place.
 func (w *Wheel[E]) Remove(at Place) { w.remove(at.Page(), w.pages.at(at.Page()), at.position()) }
 
-// RemoveEach takes out entries that are not the zero value, given only the page of
-// each. It reads all the pages first, so that the cache misses overlap.
+// Holds reports whether e is in page n, which may be any number.
+func (w *Wheel[E]) Holds(n Page, e E) bool { return w.pages.Find(uint32(n)).find(e) >= 0 }
+
+// RemoveEach takes out entries, given only the page of each. It passes over one that is
+// not in its page. It reads all the pages first, so that the cache misses overlap.
 func (w *Wheel[E]) RemoveEach(entries []E, pages []Page) {
 	var sum uint16
 	for k, n := range pages {
 		if k == 0 || n != pages[k-1] {
-			sum += w.pages.at(n).prefetch()
+			sum += w.pages.Find(uint32(n)).prefetch()
 		}
 	}
 	w.prefetched = sum
 	for k, n := range pages {
-		p := w.pages.at(n)
-		w.remove(n, p, p.find(entries[k]))
+		p := w.pages.Find(uint32(n))
+		if i := p.find(entries[k]); i >= 0 {
+			w.remove(n, p, i)
+		}
 	}
 }
 
@@ -112,22 +129,24 @@ func (w *Wheel[E]) remove(n Page, p *page[E], i int) {
 // Ready reports whether Pop has an entry.
 func (w *Wheel[E]) Ready() bool { return w.ready.pages > 0 }
 
-// ReadySince returns a time since which the first ready entry has been so: its
-// deadline or, if it has been postponed and that is lost, zero. The wheel must be
-// Ready.
-func (w *Wheel[E]) ReadySince() int64 {
-	entries := w.pages.at(w.ready.first).appendLive(w.entries[:0])
-	w.owner.Deadlines(w.ready.first, entries[:1], w.deadlines[:1])
-	clear(entries)
-	if at := w.deadlines[0]; at != Gone && at <= w.cursor {
-		return at
-	}
-	return 0
+// EachReady yields the ready entries in order. The loop must not change the wheel.
+func (w *Wheel[E]) EachReady(yield func(E) bool) {
+	w.pages.each(w.ready, func(e E, _ Place) bool { return yield(e) })
 }
 
-// Pop takes out the first ready entry. It also returns the page that it was in, and
-// a time that has come and is no earlier than its key. The wheel must be Ready.
-func (w *Wheel[E]) Pop() (e E, from Page, now int64) {
+// All yields every entry with its place. The loop must not change the wheel.
+func (w *Wheel[E]) All(yield func(E, Place) bool) {
+	more := w.pages.each(w.ready, yield)
+	for _, lv := range w.levels {
+		for i := 0; more && lv != nil && i < slotCount; i++ {
+			more = w.pages.each(lv.slots[i].list, yield)
+		}
+	}
+}
+
+// Pop takes out the first ready entry, and also returns the page that it was in. The wheel
+// must be Ready.
+func (w *Wheel[E]) Pop() (e E, from Page) {
 	from = w.ready.first
 	p := w.pages.at(from)
 	i := bits.TrailingZeros16(p.live)
@@ -138,7 +157,7 @@ func (w *Wheel[E]) Pop() (e E, from Page, now int64) {
 		w.owner.Prefetch(entries)
 		clear(entries)
 	}
-	return e, from, w.cursor
+	return e, from
 }
 
 // Sparse reports whether Shrink may have memory to free.

@@ -20,13 +20,17 @@ func TestMain(m *testing.M) {
 // A node is an entry that keeps its own deadline and place.
 type node struct {
 	deadline  int64
+	age       int // how many went in before it
 	place     Place
 	postponed bool
 	gone      bool
 }
 
 // nodes is the owner of a wheel of nodes.
-type nodes struct{ Wheel[*node] }
+type nodes struct {
+	Wheel[*node]
+	added int
+}
 
 func newWheel() *nodes {
 	w := new(nodes)
@@ -50,7 +54,8 @@ func (*nodes) Moved(e *node, to Place) { e.place = to }
 func (*nodes) Prefetch([]*node)        {}
 
 func (w *nodes) add(now, deadline int64) *node {
-	e := &node{deadline: deadline}
+	e := &node{deadline: deadline, age: w.added}
+	w.added++
 	e.place = w.Add(now, deadline, e)
 	return e
 }
@@ -61,7 +66,7 @@ func (w *nodes) due(now int64, budget int) []*node {
 	for {
 		w.expire(now, budget)
 		for w.Ready() {
-			switch e, _, _ := w.Pop(); {
+			switch e, _ := w.Pop(); {
 			case e.gone:
 			case e.deadline > now:
 				e.place = w.Add(now, e.deadline, e)
@@ -168,6 +173,18 @@ func span(t *rapid.T, maxBits int) int64 {
 	return rapid.Int64Range(0, power).Draw(t, "span")
 }
 
+// checkOrder fails if a node has overtaken one that it must not.
+func checkOrder(t *rapid.T, got []*node) {
+	for i, first := range got {
+		for _, second := range got[i+1 : min(i+200, len(got))] {
+			unsorted := first.deadline/Span == second.deadline/Span
+			if second.deadline <= first.deadline && second.age < first.age || second.deadline < first.deadline && !unsorted {
+				t.Fatalf("%+v came before %+v", *first, *second)
+			}
+		}
+	}
+}
+
 func TestWheelMatchesSortedSlice(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w, now := newWheel(), span(t, 60)
@@ -179,13 +196,11 @@ func TestWheelMatchesSortedSlice(t *testing.T) {
 			for ; len(m) > 0 && m[0].deadline <= now; m = m[1:] {
 				want = append(want, m[0])
 			}
-			if len(got) != len(want) || slices.ContainsFunc(want, func(e *node) bool { return e.postponed && !slices.Contains(got, e) }) {
+			byAge := func(a, b *node) int { return a.age - b.age }
+			if !slices.Equal(slices.SortedFunc(slices.Values(got), byAge), slices.SortedFunc(slices.Values(want), byAge)) {
 				t.Fatalf("at %d got %d nodes, want %d, or others", now, len(got), len(want))
 			}
-			postponed := func(e *node) bool { return e.postponed }
-			if !slices.Equal(slices.DeleteFunc(got, postponed), slices.DeleteFunc(want, postponed)) {
-				t.Fatalf("at %d the order is wrong", now)
-			}
+			checkOrder(t, slices.DeleteFunc(got, func(e *node) bool { return e.postponed }))
 		}
 		t.Repeat(map[string]func(*rapid.T){
 			"add":          func(t *rapid.T) { add(now + span(t, 61)) },
@@ -201,6 +216,15 @@ func TestWheelMatchesSortedSlice(t *testing.T) {
 			"remove by page": func(t *rapid.T) {
 				e := m.take(t)
 				w.RemoveEach([]*node{e}, []Page{e.place.Page()})
+			},
+			"remove from the wrong page": func(t *rapid.T) {
+				e, n := m[m.pick(t)], Page(rapid.Uint32Range(0, 5000).Draw(t, "page"))
+				if w.Holds(n, e) != (n == e.place.Page()) {
+					t.Fatalf("Holds is wrong about page %d", n)
+				}
+				if n != e.place.Page() {
+					w.RemoveEach([]*node{e}, []Page{n})
+				}
 			},
 			"forget": func(t *rapid.T) { m.take(t).gone = true },
 			"postpone": func(t *rapid.T) {
@@ -257,14 +281,14 @@ func TestLevelEdgesAreNeitherEarlyNorALapLate(t *testing.T) {
 }
 
 func TestPrepareLeavesNothingToCascadeWhenDue(t *testing.T) {
-	const count, tick, start = 100_000, 1 << 19, 100 << 30
+	const count, start = 100_000, 100 << 30
 	w, rng := newWheel(), rand.New(rand.NewPCG(1, 2))
 	for range count {
-		w.add(0, start+tick*rng.Int64N(200))
+		w.add(0, start+rng.Int64N(200*Span))
 	}
 	for fired := 0; fired < count; {
-		now := w.Next()
-		if _, s, mixed := w.earliest(); mixed && s.pages >= crowdedPages && s.earliest <= now {
+		now := w.Next() | (Span - 1)
+		if n, s, _ := w.earliest(); n > spanLevel && s.pages >= crowdedPages && s.earliest <= now {
 			t.Fatalf("a slot of %d pages must cascade at its deadline", s.pages)
 		}
 		fired += len(w.due(now, 1000))

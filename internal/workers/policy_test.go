@@ -23,6 +23,7 @@ type simulation struct {
 	events   events
 	serial   int
 	watching bool
+	watched  bool // ever
 
 	freeProcs int
 	runnable  []func() // goroutines that wait for a processor
@@ -62,7 +63,7 @@ func (e *events) Pop() any {
 const (
 	startCost   = 2 * time.Microsecond
 	handOffCost = time.Microsecond
-	tick        = 1 << 19
+	tick        = 1 << 20
 )
 
 func simulate(p policy, procs int, callbacks []callback) *simulation {
@@ -94,33 +95,29 @@ func (s *simulation) ring() {
 	if s.ready < len(s.callbacks) {
 		s.after(tick, s.ring)
 	}
-	s.ensureWorker(s.now)
+	s.join()
+}
+
+func (s *simulation) join() {
+	if s.backlog() {
+		s.policy.review(s.now)
+		s.ensureWorker(s.now)
+	}
 }
 
 func (s *simulation) ensureWorker(now int64) {
-	if !s.backlog() {
-		return
-	}
 	switch r := s.policy.backlog(now); {
 	case r == startWorker:
 		s.spawned++
 		s.peak = max(s.peak, s.policy.workers)
 		s.run(func() { s.after(startCost, s.arrive) })
-	case r == startWatchdog && !s.watching:
-		s.watching = true
-		s.policy.watch(s.now)
-		s.after(time.Millisecond, s.review)
+	case r == watch && !s.watching && s.ready == len(s.callbacks):
+		s.watching, s.watched = true, true
+		s.after(time.Millisecond, func() {
+			s.watching = false
+			s.join()
+		})
 	}
-}
-
-func (s *simulation) review() {
-	s.watching = false
-	since := s.now
-	if s.backlog() {
-		since = int64(s.callbacks[len(s.started)].due)
-	}
-	s.policy.review(s.now, since)
-	s.ensureWorker(s.now)
 }
 
 // run has a goroutine go on once it has a processor.
@@ -143,54 +140,53 @@ func (s *simulation) yield() {
 	}
 }
 
-func (s *simulation) arrive() {
-	if s.policy.arrive(s.now) {
-		s.work(s.serial, 1, 0, s.now)
-	} else {
-		s.leave()
-	}
-}
+func (s *simulation) arrive() { s.work(s.serial, s.policy.beginRun(s.now, 1), 0) }
 
 func (s *simulation) leave() {
-	s.policy.leave()
-	s.ensureWorker(s.now)
+	s.policy.workers--
+	s.answerBacklog(s.now)
 	s.yield()
 }
 
-// withLock has a worker take the source's lock, and tells it whether that was taken.
-func (s *simulation) withLock(worker int, do func(collided bool)) {
+func (s *simulation) answerBacklog(now int64) {
+	if s.backlog() {
+		s.ensureWorker(now)
+	} else {
+		s.policy.drained()
+	}
+}
+
+// withLock has a worker take the source's lock.
+func (s *simulation) withLock(worker int, do func()) {
 	if s.lockCost == 0 {
-		do(false)
+		do()
 		return
 	}
-	collided := s.lockFree > s.now
 	s.lockFree = max(s.lockFree, s.now) + int64(s.lockCost)
 	if s.lockOwner != worker {
 		s.lockOwner = worker
 		s.lockFree += int64(s.lockMoveCost)
 	}
-	s.after(time.Duration(s.lockFree-s.now), func() { do(collided) })
+	s.after(time.Duration(s.lockFree-s.now), do)
 }
 
-// work has a worker go on with a run of the given length, n callbacks of which are done.
-func (s *simulation) work(worker, run, n int, from int64) {
-	if n == run || n > 0 && !s.backlog() {
-		run, n, from = s.policy.endRun(n, from, s.now), 0, s.now
+// work has a worker go on with a run, n callbacks of which are done.
+func (s *simulation) work(worker int, r run, n int) {
+	if n == r.length || n > 0 && !s.backlog() {
+		r, n = s.policy.endRun(r, n, s.now), 0
 	}
-	if run == 0 || !s.backlog() {
+	if r.length == 0 || !s.backlog() {
 		s.leave()
 		return
 	}
 	c := s.callbacks[len(s.started)]
 	s.started = append(s.started, time.Duration(s.now))
-	period := s.policy.begin()
 	s.policy.busy++
-	s.ensureWorker(from)
+	s.answerBacklog(r.start)
 	finish := func() {
-		s.withLock(worker, func(collided bool) {
-			s.policy.resume(collided)
-			s.policy.end(period)
-			s.work(worker, run, n+1, from)
+		s.withLock(worker, func() {
+			s.policy.busy--
+			s.work(worker, r, n+1)
 		})
 	}
 	s.after(c.compute, func() {
@@ -252,6 +248,7 @@ func every(n int, sleep time.Duration) func(int) callback {
 
 func TestPolicyKeepsCallbacksOnTimeWithFewWorkers(t *testing.T) {
 	const us, ms = time.Microsecond, time.Millisecond
+	const onTime = tick + 10*us // which is how long the alarm lets a callback wait
 	for _, c := range []struct {
 		name      string
 		procs     int
@@ -261,8 +258,8 @@ func TestPolicyKeepsCallbacksOnTimeWithFewWorkers(t *testing.T) {
 		workers   int           // at most
 		spawned   int           // at most, if not zero
 	}{
-		{"brief", 8, stream(100_000, us, all(callback{compute: 200})), 1, ms, 16, 220},
-		{"brief, faster than one worker", 4, stream(200_000, 100, all(callback{compute: 300})), 1, 3 * ms, 8, 0},
+		{"brief", 8, stream(100_000, us, all(callback{compute: 200})), 1, onTime, 8, 110},
+		{"brief, faster than one worker", 4, stream(100_000, us, all(callback{compute: 2 * us})), 1, 3 * ms, 8, 0},
 		{"too brief to share", 4, stream(200_000, 0, all(callback{compute: 50})), 1, 11 * ms, 8, 8},
 		{"computing", 4, stream(10_000, 0, all(callback{compute: 20 * us})), 1, 51 * ms, 8, 0},
 		{"computing beside 7 blocked for good", 4, stream(10_000, 0, func(i int) callback {
@@ -277,11 +274,12 @@ func TestPolicyKeepsCallbacksOnTimeWithFewWorkers(t *testing.T) {
 		{"sleeps get longer", 2, stream(100_000, 10*us, func(i int) callback {
 			return callback{sleep: ms + 5*ms*time.Duration(min(i/20_000, 1))}
 		}), 0.9, ms, 2500, 0},
-		{"1 in 50 sleeps", 2, stream(200_000, 5*us, every(50, 50*ms)), 0.99, ms, 250, 0},
-		{"1 in 5 sleeps briefly", 2, stream(200_000, 5*us, every(5, 3*ms)), 0.95, ms, 400, 0},
-		{"1 in 5,000 sleeps", 2, stream(200_000, 5*us, every(5000, 50*ms)), 1, 1200 * us, 10, 0},
+		{"1 in 50 sleeps", 2, stream(200_000, 5*us, every(50, 50*ms)), 0.99, onTime, 250, 0},
+		{"1 in 5 sleeps briefly", 2, stream(200_000, 5*us, every(5, 3*ms)), 0.95, onTime, 400, 0},
+		{"1 in 5,000 sleeps", 2, stream(200_000, 5*us, every(5000, 50*ms)), 1, 2 * onTime, 10, 0},
 		{"1 in 50 blocks for good, all at once", 2, stream(100_000, 0, every(50, time.Hour)), 1, 30 * ms, 2010, 0},
 		{"a mutex held for 1 µs", 2, stream(100_000, 0, all(callback{hold: us})), 1, 201 * ms, 32, 0},
+		{"a mutex held for 10 µs", 2, stream(100_000, 0, all(callback{hold: 10 * us})), 1, 1101 * ms, 64, 0},
 		{"a mutex held for 20 µs", 8, stream(20_000, 0, all(callback{hold: 20 * us})), 1, 421 * ms, 128, 0},
 		{"a mutex held for 100 µs", 2, stream(5000, 0, all(callback{hold: 100 * us})), 1, 506 * ms, 128, 0},
 	} {
@@ -297,6 +295,7 @@ func TestPolicyKeepsCallbacksOnTimeWithFewWorkers(t *testing.T) {
 
 func TestPolicyKeepsWorkersFromFightingForTheLock(t *testing.T) {
 	const us, ms = time.Microsecond, time.Millisecond
+	const onTime = tick + 10*us // which is how long the alarm lets a callback wait
 	for _, c := range []struct {
 		name      string
 		procs     int
@@ -320,7 +319,7 @@ func TestPolicyKeepsWorkersFromFightingForTheLock(t *testing.T) {
 			}
 			return callback{sleep: time.Hour}
 		}), 1, 20 * ms},
-		{"1 in 50 sleeps", 2, stream(200_000, 5*us, every(50, 50*ms)), 0.99, ms},
+		{"1 in 50 sleeps", 2, stream(200_000, 5*us, every(50, 50*ms)), 0.99, onTime},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			s := &simulation{
@@ -348,7 +347,7 @@ func TestEagerPolicyNeverWaitsForTheWatchdog(t *testing.T) {
 		lockCost: 100, lockMoveCost: 700,
 	}
 	s.finish()
-	if s.policy.period.number > 0 || len(s.started) != len(s.callbacks) {
-		t.Errorf("the watchdog was set %d times, and %d callbacks ran", s.policy.period.number, len(s.started))
+	if s.watched || len(s.started) != len(s.callbacks) {
+		t.Errorf("watchdog set: %t, and %d callbacks ran", s.watched, len(s.started))
 	}
 }

@@ -17,18 +17,8 @@ type Source interface {
 	RunNext(now int64) (more bool)
 	// Ready reports whether anything is ready.
 	Ready() bool
-	// ReadySince returns since when the first of what is ready has been so.
-	ReadySince() int64
-}
-
-// A Config is what a Pool is made with.
-type Config struct {
-	Clock   clock.Clock
-	Workers int // the most callbacks at once
-
-	// Eager starts a spare for every backlog, so that no callback ever waits for
-	// the watchdog.
-	Eager bool
+	// JoinsBy reports whether Join will be called by the given time, if anything is ready.
+	JoinsBy(at int64) bool
 }
 
 // A Pool is the workers of one Source, whose lock guards it. All methods but
@@ -45,14 +35,13 @@ type Pool struct {
 	start    func()      // p.runWorker, bound once so that starting one allocates nothing
 }
 
-// Init readies a pool.
-func (p *Pool) Init(mu *sync.Mutex, source Source, config Config) {
-	*p = Pool{mu: mu, source: source, clock: config.Clock}
+// Init readies a pool that runs at most limit callbacks at once. In a bubble it starts a
+// spare for every backlog, since a wait for the watchdog would show in fake time.
+func (p *Pool) Init(mu *sync.Mutex, source Source, c clock.Clock, limit int) {
+	*p = Pool{mu: mu, source: source, clock: c, policy: newPolicy(limit, runtime.GOMAXPROCS(0))}
 	p.start = p.runWorker
-	if config.Eager {
-		p.policy = newEagerPolicy(config.Workers)
-	} else {
-		p.policy = newPolicy(config.Workers, runtime.GOMAXPROCS(0))
+	if c == clock.Fake {
+		p.policy = newEagerPolicy(limit)
 	}
 }
 
@@ -66,27 +55,27 @@ func (p *Pool) EnsureWorker(now int64) {
 	}
 }
 
-// Join is EnsureWorker for a timer's goroutine with nothing else to do, which
-// becomes the worker if one is needed. It releases the lock.
+// Join is for a timer's goroutine with nothing else to do. It reviews the backlog, if
+// there is one, and becomes a worker if one is needed. It releases the lock.
 func (p *Pool) Join(now int64) {
-	if p.needsWorker(now) {
-		p.work(now)
-	} else {
-		p.mu.Unlock()
+	if p.source.Ready() {
+		p.policy.review(now)
+		if p.needsWorker(now) {
+			p.work(now)
+			return
+		}
 	}
+	p.mu.Unlock()
 }
 
 // Release lets go of the lock, for the calling worker to run a callback. backlog
 // is whether more is ready behind it. However the callback ends, Resume must follow.
 func (p *Pool) Release(now int64, backlog bool) {
 	p.policy.busy++
-	if backlog && p.needsWorker(now) {
+	if !backlog {
+		p.policy.drained()
+	} else if p.needsWorker(now) {
 		go p.start()
-		// The runtime keeps the newest goroutine for this P, and others sleep before
-		// they steal it. A second spare puts the first within their reach at once.
-		if p.policy.reserveWorker() {
-			go p.start()
-		}
 	}
 	p.mu.Unlock()
 }
@@ -95,25 +84,27 @@ func (p *Pool) Release(now int64, backlog bool) {
 // that the callback has left, as pprof.Do does those of the context that it is given.
 func (p *Pool) Resume() {
 	clearLabels()
-	collided := !p.mu.TryLock()
-	if collided {
-		p.mu.Lock()
-	}
-	p.policy.resume(collided)
+	p.mu.Lock()
+	p.policy.busy--
 }
 
 func clearLabels() { pprof.SetGoroutineLabels(context.Background()) }
 
-// needsWorker reports whether the caller must start a worker for the backlog. It
-// sets the watchdog if that is needed instead.
+// needsWorker reports whether the caller must start a worker for the backlog. It sets
+// the watchdog if that is needed instead, unless the source's alarm will do as well.
 func (p *Pool) needsWorker(now int64) bool {
 	r := p.policy.backlog(now)
-	if r == startWatchdog && !p.watching {
+	if r == watch && !p.watching && !p.source.JoinsBy(now+watchTime*5/4) {
 		p.watching = true
-		p.policy.watch(p.clock.Now())
-		setTimer(&p.watchdog, time.Duration(watchdogPeriod), p.review)
+		setTimer(&p.watchdog, time.Duration(watchTime), p.runWatchdog)
 	}
 	return r == startWorker
+}
+
+func (p *Pool) runWatchdog() {
+	p.mu.Lock()
+	p.watching = false
+	p.Join(p.clock.Now())
 }
 
 func (p *Pool) runWorker() {
@@ -124,63 +115,33 @@ func (p *Pool) runWorker() {
 
 // work runs callbacks while any is ready, and releases the lock.
 func (p *Pool) work(now int64) {
-	clearLabels() // a timer that the runtime runs on a goroutine's stack passes them on
-	var period uint64
-	inCallback := false
-	defer func() {
-		if inCallback { // it called Goexit
-			p.policy.end(period)
-		}
-		p.leave()
-	}()
-	if !p.policy.arrive(now) {
-		return
-	}
-	for run := 1; run > 0 && p.source.Ready(); {
+	clearLabels()   // a timer that the runtime runs on a goroutine's stack passes them on
+	defer p.leave() // also if a callback calls Goexit
+	for r := p.policy.beginRun(now, 1); r.length > 0 && p.source.Ready(); {
 		n := 0
-		for more := true; more && n < run; n++ {
-			period, inCallback = p.policy.begin(), true
-			more = p.source.RunNext(now)
-			inCallback = false
-			p.policy.end(period)
+		for more := true; more && n < r.length; n++ {
+			more = p.source.RunNext(r.start)
 		}
-		from := now
 		p.mu.Unlock() // for others' sake: not every callback releases the lock
 		now = p.clock.Now()
 		p.mu.Lock()
-		run = p.policy.endRun(n, from, now)
+		r = p.policy.endRun(r, n, now)
 	}
 }
 
 // leave ends a worker, and releases the lock.
 func (p *Pool) leave() {
 	defer p.mu.Unlock()
-	p.policy.leave()
+	p.policy.workers--
 	if p.source.Ready() {
 		p.EnsureWorker(p.clock.Now())
-	} else if p.policy.workers == 0 && p.watching {
+		return
+	}
+	p.policy.drained()
+	if p.watching {
 		p.watching = false
 		p.watchdog.Stop()
 	}
-}
-
-// review is the watchdog.
-func (p *Pool) review() {
-	p.mu.Lock()
-	now := p.clock.Now()
-	if !p.watching || now-p.policy.period.start < watchdogPeriod { // it was stopped too late
-		p.mu.Unlock()
-		return
-	}
-	p.watching = false
-	if !p.source.Ready() {
-		p.policy.review(now, now)
-		p.mu.Unlock()
-		return
-	}
-	p.policy.setProcs(runtime.GOMAXPROCS(0))
-	p.policy.review(now, p.source.ReadySince())
-	p.Join(now)
 }
 
 // setTimer makes *t call f after d, and makes the timer if there is none.

@@ -1,4 +1,4 @@
-package tock
+package timers
 
 import (
 	"sync/atomic"
@@ -12,15 +12,16 @@ import (
 //
 // Stop follows this pointer, and among a million timers must not wait for another cache
 // miss. So an anchor is a single byte: its own position in an anchorBlock, which has
-// the rest. Anchors never change.
+// the rest.
 type anchor uint8
 
-const anchorBlockLen = 48 // which makes a block one cache line
+const anchorBlockLen = 44 // which makes a block one cache line
 
 type anchorBlock struct {
 	anchors [anchorBlockLen]anchor
-	binding *binding
 	first   wheel.Page
+	binding *binding
+	keys    atomic.Pointer[[anchorBlockLen]atomic.Int64] // of the pages of keyed entries; made for the first
 }
 
 // newAnchor returns an anchor for timers that are in no page.
@@ -29,6 +30,25 @@ func newAnchor(b *binding) *anchor { return &(&anchorBlock{binding: b}).anchors[
 func (a *anchor) block() *anchorBlock { return (*anchorBlock)(unsafe.Add(unsafe.Pointer(a), -int(*a))) }
 func (a *anchor) binding() *binding   { return a.block().binding }
 func (a *anchor) page() wheel.Page    { return a.block().first + wheel.Page(*a) }
+
+// key returns a time by which the page is looked at. It is true only for a keyed entry.
+func (a *anchor) key() int64 {
+	step()
+	if keys := a.block().keys.Load(); keys != nil {
+		return keys[*a].Load()
+	}
+	return wheel.Never
+}
+
+// setKey needs the lock of the anchor's shard.
+func (a *anchor) setKey(key int64) {
+	step()
+	b := a.block()
+	if b.keys.Load() == nil {
+		b.keys.Store(new([anchorBlockLen]atomic.Int64))
+	}
+	b.keys.Load()[*a].Store(key)
+}
 
 // An anchorTable has the anchors of a shard's pages, which it makes as they are needed.
 type anchorTable struct {
@@ -64,5 +84,12 @@ func (at *anchorTable) shrink(timers int) {
 	}
 }
 
-func (t *Timer) loadAnchor() *anchor   { return (*anchor)(atomic.LoadPointer(&t.anchor)) }
-func (t *Timer) storeAnchor(a *anchor) { atomic.StorePointer(&t.anchor, unsafe.Pointer(a)) }
+func (t *Timer) loadAnchor() *anchor {
+	step()
+	return (*anchor)(atomic.LoadPointer(&t.anchor))
+}
+
+func (t *Timer) storeAnchor(a *anchor) {
+	step()
+	atomic.StorePointer(&t.anchor, unsafe.Pointer(a))
+}

@@ -1,4 +1,4 @@
-package tock
+package timers
 
 import (
 	"runtime"
@@ -6,7 +6,25 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/tocklib/tock/internal/engine"
+	"github.com/tocklib/tock/internal/histogram"
 )
+
+func newWheel() *Wheel {
+	var config engine.Config
+	config.Init(Unlimited)
+	w := new(Wheel)
+	w.Setup(config)
+	return w
+}
+
+func count(w *Wheel) (pending int, fired uint64) {
+	w.Count(func(n int, _ uint64, _ time.Duration, lateness *histogram.Counts) {
+		pending, fired = pending+n, fired+lateness.Total()
+	})
+	return pending, fired
+}
 
 // resetWhileLocked has n goroutines reset t while its shard is locked, and returns how
 // many found it pending.
@@ -31,9 +49,9 @@ func resetWhileLocked(t *Timer, n int) (pending int32) {
 func TestIdleTimerLeavesAShardThatItHadToWaitFor(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	const callers = 4
-	w := NewWheel()
+	w, timer := newWheel(), new(Timer)
 	fired := make(chan struct{})
-	timer := w.AfterFunc(0, func() { fired <- struct{}{} })
+	w.AfterFunc(timer, 0, func() { fired <- struct{}{} })
 	<-fired
 	for moves, rounds := 0, uint64(1); moves < 20; rounds++ {
 		if rounds > 10_000 {
@@ -46,8 +64,8 @@ func TestIdleTimerLeavesAShardThatItHadToWaitFor(t *testing.T) {
 		if timer.shard() != from {
 			moves++
 		}
-		if got := w.Stats(); got.Pending != 1 || got.Fired != rounds {
-			t.Fatalf("%d pending and %d fired, want 1 and %d", got.Pending, got.Fired, rounds)
+		if pending, fired := count(w); pending != 1 || fired != rounds {
+			t.Fatalf("%d pending and %d fired, want 1 and %d", pending, fired, rounds)
 		}
 		timer.Reset(0)
 		<-fired

@@ -1,14 +1,13 @@
-package tock
+package timers
 
 import (
 	"sync/atomic"
 
-	"github.com/tocklib/tock/internal/clock"
 	"github.com/tocklib/tock/internal/stoplist"
 	"github.com/tocklib/tock/internal/wheel"
 )
 
-// A sweeper is the part of a timerShard that takes stopped timers out of their pages.
+// A sweeper is the part of a shard that takes stopped timers out of their pages.
 //
 // Stop leaves a timer where it is, so that it needs no lock and a Reset that follows
 // needs no filing. It puts the timer on a list, which is swept a block at a time. Each
@@ -26,17 +25,18 @@ type sweeper struct {
 
 // noteStop follows a Stop of a timer that had counted no stop, or as many as it can.
 // It needs no lock.
-func (s *timerShard) noteStop(t *Timer, counted uint64) {
+func (s *shard) noteStop(t *Timer, counted uint64) {
 	if counted > 0 {
 		s.stopped.Add(counted)
 		return
 	}
+	step()
 	s.list.Push(t)
 	s.RequestCleanup()
 }
 
 // sweepForNewTimer sweeps up to two stopped timers for each new one.
-func (s *timerShard) sweepForNewTimer() {
+func (s *shard) sweepForNewTimer() {
 	s.filings++
 	if s.filings == stoplist.BlockLen {
 		s.filings = 0
@@ -47,15 +47,14 @@ func (s *timerShard) sweepForNewTimer() {
 
 // sweepForRefiling is sweepForNewTimer for an idle timer that is used again. It leaves alone
 // the timers that were stopped since the last cleanup, as they may be used again too.
-func (s *timerShard) sweepForRefiling() {
+func (s *shard) sweepForRefiling() {
 	if s.list.Frozen() {
 		s.sweepForNewTimer()
 	}
 }
 
 // Cleanup is for the engine.
-func (s *timerShard) Cleanup() {
-	s.fileRecent()
+func (s *shard) Cleanup() {
 	s.sweepFrozen()
 	s.anchors.shrink(s.Len())
 	s.list.Freeze()
@@ -65,7 +64,7 @@ func (s *timerShard) Cleanup() {
 }
 
 // sweepFrozen sweeps all that is frozen. It releases the lock between blocks.
-func (s *timerShard) sweepFrozen() {
+func (s *shard) sweepFrozen() {
 	for s.list.Frozen() {
 		for range 16 {
 			s.sweepBlock()
@@ -75,7 +74,7 @@ func (s *timerShard) sweepFrozen() {
 }
 
 // sweepBlock sweeps a block of the list, if there is one.
-func (s *timerShard) sweepBlock() {
+func (s *shard) sweepBlock() {
 	var buffer [stoplist.BlockLen]*Timer
 	if listed := s.list.Take(&buffer); len(listed) > 0 {
 		s.stopped.Add(s.sweep(listed))
@@ -85,7 +84,7 @@ func (s *timerShard) sweepBlock() {
 // sweep sweeps at most a block of timers, and returns the stops that they had counted. It
 // overwrites the slice. It reads all the timers before it changes any, and likewise their
 // pages, so that the cache misses overlap.
-func (s *timerShard) sweep(timers []*Timer) (stops uint64) {
+func (s *shard) sweep(timers []*Timer) (stops uint64) {
 	var anchors [stoplist.BlockLen]*anchor
 	for i, t := range timers {
 		anchors[i] = t.loadAnchor()
@@ -96,33 +95,13 @@ func (s *timerShard) sweep(timers []*Timer) (stops uint64) {
 		if !s.owns(anchors[i]) {
 			continue // Init has released it
 		}
-		old := t.load()
-		for !t.compareAndSwap(old, old.sweep()) {
-			old = t.load()
-		}
+		old := t.change(state.sweep)
 		stops += old.stops()
-		switch {
-		case anchors[i] == s.recent.anchor:
-			if old.pending() {
-				t.storeAnchor(s.add(t, s.recent.now, old.deadline()))
-			}
-		case old.filed() && !old.pending():
+		if old.filed() && !old.pending() {
 			unfiled, pages = append(unfiled, t), append(pages, anchors[i].page())
 			s.forgetFar(t)
 		}
 	}
 	s.RemoveEach(unfiled, pages)
 	return stops
-}
-
-// addStats counts s in st. It needs no lock.
-func (s *timerShard) addStats(st *Stats) {
-	s.Lock()
-	defer s.Unlock()
-	s.list.Freeze()
-	s.sweepFrozen()
-	if clock.Current() == s.Config().Clock {
-		s.fileRecent()
-	}
-	st.add(s.Len(), s.stopped.Load(), &s.Lateness)
 }

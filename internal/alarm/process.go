@@ -1,0 +1,89 @@
+package alarm
+
+import (
+	"sync"
+	"time"
+
+	"github.com/tocklib/tock/internal/clock"
+)
+
+// A ringer gives a queue a runtime timer and a timerfd.
+type ringer struct {
+	mu      sync.Mutex
+	queue   queue
+	timer   *time.Timer // made on first use
+	timerAt int64       // what it is set for
+	pollAt  int64       // when the runtime takes that time to have come, or later; zero if it is stopped
+	fd      timerfd
+}
+
+// process rings every real alarm.
+var process = ringer{timerAt: never}
+
+func (r *ringer) set(a *Alarm, at int64, slack Slack) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.queue.set(a, at, slack)
+	r.setTimer()
+	r.fd.open()
+	r.fd.set(r.pollAt)
+}
+
+// stop leaves the timer set for other alarms, though perhaps too early. A caller in a
+// bubble would set it by the bubble's clock.
+func (r *ringer) stop(a *Alarm) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.queue.remove(a)
+	if r.queue.next() == never {
+		r.setTimer()
+	}
+	r.fd.set(r.pollAt)
+}
+
+// setTimer sets the runtime timer for the first alarm.
+func (r *ringer) setTimer() {
+	at := r.queue.next()
+	if at == r.timerAt {
+		return
+	}
+	r.timerAt, r.pollAt = at, 0
+	if at == never {
+		r.timer.Stop()
+		return
+	}
+	d := time.Duration(at - clock.Real.Now())
+	if r.timer == nil {
+		r.timer = time.AfterFunc(d, r.wake)
+	} else {
+		r.timer.Reset(d)
+	}
+	if d > 0 {
+		// The second reading puts the timerfd after the runtime's own idea of the
+		// deadline. Were it before, the poller would sleep another millisecond.
+		r.pollAt = clock.Add(clock.Real.Now(), d)
+	}
+}
+
+// wake is the timer's goroutine. It leaves the timerfd to the alarms that it rings, since
+// most will want it for a time of their own.
+func (r *ringer) wake() {
+	var buffer [16]*Alarm
+	r.mu.Lock()
+	now := clock.Real.Now()
+	due := r.queue.wake(now, buffer[:0])
+	if r.timerAt <= now {
+		r.timerAt, r.pollAt = never, 0
+	}
+	r.setTimer()
+	if len(due) == 0 {
+		r.fd.set(r.pollAt)
+		r.mu.Unlock()
+		return
+	}
+	r.mu.Unlock()
+	for _, a := range due[1:] {
+		go a.ring()
+	}
+	due[0].ring()
+}

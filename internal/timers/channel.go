@@ -1,0 +1,104 @@
+package timers
+
+import (
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/tocklib/tock/internal/engine"
+	"github.com/tocklib/tock/internal/waker"
+)
+
+// longTimeout is the delay from which a channel timer gets no wake-up. Such a timer is
+// usually a timeout that is never reached, and beside it the runtime is punctual enough.
+const longTimeout = 50 * time.Millisecond
+
+// channelFlags are those of a channel timer. No entry or handle has just these.
+const channelFlags = stateCustom | stateKeyed
+
+// channelState returns the state of a channel timer with the given wake-up. One that does
+// not fit is forgotten, and so is not canceled.
+func channelState(wakeUp engine.Handle) uint64 {
+	if n := wakeUp.Pack(); n <= farDeadline {
+		return n<<deadlineShift | uint64(channelFlags)
+	}
+	return uint64(channelFlags)
+}
+
+// NewTimer makes t, which is new, a channel timer. It returns the channel.
+func (w *Wheel) NewTimer(t *Timer, d time.Duration) <-chan time.Time {
+	w.checkUse()
+	std := time.NewTimer(d)
+	t.action, t.state, t.anchor = unsafe.Pointer(std), channelState(w.wakeAfter(d)), unsafe.Pointer(w.channels)
+	return std.C
+}
+
+// After returns the channel of a timer that cannot be stopped.
+func (w *Wheel) After(d time.Duration) <-chan time.Time {
+	w.checkUse()
+	c := time.After(d)
+	w.wakeAfter(d)
+	return c
+}
+
+func (w *Wheel) wakeAfter(d time.Duration) (wakeUp engine.Handle) {
+	if d < longTimeout {
+		_, wakeUp = w.waker.After(d)
+	}
+	return wakeUp
+}
+
+func (w *Wheel) stopChannel(t *Timer) bool {
+	w.replaceWakeUp(t, engine.Handle{})
+	return (*time.Timer)(t.action).Stop()
+}
+
+// releaseChannel reports whether a channel timer has fired or been stopped. Package time
+// tells that only to one who takes its value, or stops it.
+func (w *Wheel) releaseChannel(t *Timer) bool {
+	select {
+	case <-(*time.Timer)(t.action).C:
+		return true
+	default:
+		return !w.stopChannel(t)
+	}
+}
+
+func (w *Wheel) resetChannel(t *Timer, d time.Duration) bool {
+	pending := (*time.Timer)(t.action).Reset(d)
+	w.replaceWakeUp(t, w.wakeAfter(d))
+	return pending
+}
+
+func (w *Wheel) replaceWakeUp(t *Timer, wakeUp engine.Handle) {
+	if next := channelState(wakeUp); next != uint64(t.load()) {
+		w.waker.Cancel(engine.Unpack(atomic.SwapUint64(&t.state, next) >> deadlineShift))
+	}
+}
+
+// NewTicker starts t, which is new.
+func (w *Wheel) NewTicker(t *waker.Ticker, period time.Duration) {
+	w.checkUse()
+	t.Start(&w.waker, period)
+}
+
+// Sleep reports whether d passed before done, which may be nil, was closed.
+func (w *Wheel) Sleep(d time.Duration, done <-chan struct{}) bool {
+	w.checkUse()
+	left, wakeUp := w.waker.After(d)
+	if done == nil || left <= 0 {
+		time.Sleep(left)
+		return true
+	}
+	return w.sleepUnless(done, left, wakeUp)
+}
+
+func (w *Wheel) sleepUnless(done <-chan struct{}, d time.Duration, wakeUp engine.Handle) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-done:
+		w.waker.Cancel(wakeUp)
+		return false
+	}
+}
