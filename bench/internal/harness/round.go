@@ -34,6 +34,9 @@ type Values map[string]float64
 // Context returns a context that ends with the round.
 func (r *Round) Context() context.Context { return r.ctx }
 
+// LoopTime returns about how long a round that times a loop goes on.
+func (r *Round) LoopTime() time.Duration { return r.loopTime }
+
 // Report records the round's value of m, in m's unit. A contender need not
 // report every metric. Report panics if m is not one of the workload's or v is
 // not finite.

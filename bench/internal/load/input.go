@@ -16,6 +16,9 @@ var base = time.Now()
 // Now reads the monotonic clock alone, which costs half of a [time.Now].
 func Now() time.Duration { return time.Since(base) }
 
+// At returns what Now did at t.
+func At(t time.Time) time.Duration { return t.Sub(base) }
+
 // Spin computes for d.
 func Spin(d time.Duration) {
 	for end := Now() + d; Now() < end; {
@@ -43,6 +46,9 @@ type Picker struct{ state, n uint64 }
 
 // NewPicker returns a Picker of indexes below n.
 func NewPicker(n int) *Picker { return &Picker{n: uint64(n)} }
+
+// SeededPicker is NewPicker for one of many, which must not all pick alike.
+func SeededPicker(n int, seed uint64) Picker { return Picker{seed, uint64(n)} }
 
 // Next returns the next index.
 func (p *Picker) Next() int {

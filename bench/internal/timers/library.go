@@ -29,6 +29,11 @@ type Library struct {
 	Stoppable func(d time.Duration, f func()) Stopper
 	Sleep     func(time.Duration)
 
+	// Ways are its ways to wait again and again, by name.
+	Ways map[string]Way
+	// Streams starts a media server, with a stream for each tick.
+	Streams func(ticks []Waiter)
+
 	// StartStop starts a timer of [StartStopDelay] and stops it, n times.
 	StartStop func(n int)
 	// ChannelStartStop is StartStop with timers that send on a channel.
@@ -96,7 +101,7 @@ type Keyed struct {
 // Workloads returns the workloads, with tock and the standard library entered.
 func Workloads() []harness.Workload {
 	workloads := load.Workloads(trials())
-	Enter(workloads, tockLibrary(), timeLibrary(), contextLibrary(), mapLibrary())
+	Enter(workloads, tockLibrary(), timeLibrary(), loopsLibrary(), contextLibrary(), mapLibrary())
 	return workloads
 }
 

@@ -14,6 +14,8 @@ func timeLibrary() Library {
 		AfterFunc: func(d time.Duration, f func()) { time.AfterFunc(d, f) },
 		Stoppable: func(d time.Duration, f func()) Stopper { return time.AfterFunc(d, f) },
 		Sleep:     time.Sleep,
+		Ways:      timeWays,
+		Streams:   timeStreams,
 		StartStop: timeStartStop,
 		ChannelStartStop: func(n int) {
 			for range n {

@@ -16,6 +16,8 @@ func tockLibrary() Library {
 		AfterFunc: func(d time.Duration, f func()) { tock.AfterFunc(d, f) },
 		Stoppable: func(d time.Duration, f func()) Stopper { return tock.AfterFunc(d, f) },
 		Sleep:     tock.Sleep,
+		Ways:      tockWays,
+		Streams:   tockStreams,
 		StartStop: func(n int) {
 			for range n {
 				tock.AfterFunc(StartStopDelay, load.Nop).Stop()

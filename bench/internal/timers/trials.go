@@ -25,7 +25,7 @@ func hasKeys(l Library) bool      { return l.Keyed != nil }
 func isHeadToHead(l Library) bool { return l.Stoppable != nil }
 
 func trials() []trial {
-	all := slices.Concat(serveTrials(), embeddedTrials(), operationTrials(), keyedTrials(), memoryTrials(), firingTrials(), latenessTrials())
+	all := slices.Concat(mediaTrials(), serveTrials(), rateTrials(), embeddedTrials(), operationTrials(), keyedTrials(), memoryTrials(), firingTrials(), latenessTrials())
 	for i := range all {
 		all[i].Section = "timers"
 	}
