@@ -14,7 +14,6 @@ require (
 	go.uber.org/goleak v1.3.0
 	golang.org/x/sys v0.49.0 // what the SQLite driver requires
 	modernc.org/sqlite v1.64.0 // only its latest release gets security fixes
-	pgregory.net/rapid v1.3.0
 )
 
 require (

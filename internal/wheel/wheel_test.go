@@ -2,20 +2,11 @@ package wheel
 
 import (
 	"cmp"
-	"flag"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"testing"
-
-	"pgregory.net/rapid"
 )
-
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil { // the command line may give another
-		panic(err)
-	}
-	m.Run()
-}
 
 // A node is an entry that keeps its own deadline and place.
 type node struct {
@@ -81,7 +72,7 @@ func (w *nodes) due(now int64, budget int) []*node {
 }
 
 // checkInvariants walks the whole wheel.
-func checkInvariants(t rapid.TB, w *nodes) {
+func checkInvariants(t *testing.T, w *nodes) {
 	t.Helper()
 	filed, pages := 0, 0
 	walk := func(l list, name listID, earliest int64) {
@@ -150,31 +141,24 @@ func (m *model) insert(e *node) {
 	*m = slices.Insert(*m, i, e)
 }
 
-func (m model) pick(t *rapid.T) int {
-	if len(m) == 0 {
-		t.Skip("empty")
-	}
-	return rapid.IntRange(0, len(m)-1).Draw(t, "node")
-}
-
-func (m *model) take(t *rapid.T) *node {
-	i := m.pick(t)
+func (m *model) take(r *rand.Rand) *node {
+	i := r.IntN(len(*m))
 	e := (*m)[i]
 	*m = slices.Delete(*m, i, i+1)
 	return e
 }
 
 // span draws a length of time of any magnitude, often at the edge of a level.
-func span(t *rapid.T, maxBits int) int64 {
-	power := int64(1) << rapid.IntRange(0, maxBits).Draw(t, "bits")
-	if rapid.Bool().Draw(t, "edge") {
-		return power + rapid.Int64Range(-1, 1).Draw(t, "offset")
+func span(r *rand.Rand, maxBits int) int64 {
+	power := int64(1) << r.IntN(maxBits+1)
+	if r.IntN(2) == 0 {
+		return power + r.Int64N(3) - 1
 	}
-	return rapid.Int64Range(0, power).Draw(t, "span")
+	return r.Int64N(power + 1)
 }
 
 // checkOrder fails if a node has overtaken one that it must not.
-func checkOrder(t *rapid.T, got []*node) {
+func checkOrder(t *testing.T, got []*node) {
 	for i, first := range got {
 		for _, second := range got[i+1 : min(i+200, len(got))] {
 			unsorted := first.deadline/Span == second.deadline/Span
@@ -186,75 +170,85 @@ func checkOrder(t *rapid.T, got []*node) {
 }
 
 func TestWheelMatchesSortedSlice(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		w, now := newWheel(), span(t, 60)
-		var m model
-		add := func(deadline int64) { m.insert(w.add(now, deadline)) }
-		expireAll := func(t *rapid.T) {
-			got := w.due(now, rapid.IntRange(1, 100).Draw(t, "budget"))
-			var want []*node
-			for ; len(m) > 0 && m[0].deadline <= now; m = m[1:] {
-				want = append(want, m[0])
-			}
-			byAge := func(a, b *node) int { return a.age - b.age }
-			if !slices.Equal(slices.SortedFunc(slices.Values(got), byAge), slices.SortedFunc(slices.Values(want), byAge)) {
-				t.Fatalf("at %d got %d nodes, want %d, or others", now, len(got), len(want))
-			}
-			checkOrder(t, slices.DeleteFunc(got, func(e *node) bool { return e.postponed }))
+	for seed := range uint64(100) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { compareWithSortedSlice(t, rand.New(rand.NewPCG(seed, 0))) })
+	}
+}
+
+func compareWithSortedSlice(t *testing.T, r *rand.Rand) {
+	w, now := newWheel(), span(r, 60)
+	var m model
+	add := func(deadline int64) { m.insert(w.add(now, deadline)) }
+	expireAll := func() {
+		got := w.due(now, 1+r.IntN(100))
+		var want []*node
+		for ; len(m) > 0 && m[0].deadline <= now; m = m[1:] {
+			want = append(want, m[0])
 		}
-		t.Repeat(map[string]func(*rapid.T){
-			"add":          func(t *rapid.T) { add(now + span(t, 61)) },
-			"add an equal": func(t *rapid.T) { add(max(now, m[m.pick(t)].deadline)) },
-			"add a crowd": func(t *rapid.T) {
-				from, step := now+span(t, 40), span(t, 20)
-				rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
-				for range min(crowdedPages*PageLen+100, 3000-len(m)) {
-					add(from + step*rng.Int64N(50))
-				}
-			},
-			"remove": func(t *rapid.T) { w.Remove(m.take(t).place) },
-			"remove by page": func(t *rapid.T) {
-				e := m.take(t)
-				w.RemoveEach([]*node{e}, []Page{e.place.Page()})
-			},
-			"remove from the wrong page": func(t *rapid.T) {
-				e, n := m[m.pick(t)], Page(rapid.Uint32Range(0, 5000).Draw(t, "page"))
-				if w.Holds(n, e) != (n == e.place.Page()) {
-					t.Fatalf("Holds is wrong about page %d", n)
-				}
-				if n != e.place.Page() {
-					w.RemoveEach([]*node{e}, []Page{n})
-				}
-			},
-			"forget": func(t *rapid.T) { m.take(t).gone = true },
-			"postpone": func(t *rapid.T) {
-				e := m.take(t)
-				e.deadline, e.postponed = max(e.deadline, now+span(t, 61)), true
-				m.insert(e)
-			},
-			"wait": func(t *rapid.T) { now += span(t, 42) },
-			"wait for an event": func(t *rapid.T) {
-				if at := w.Next(); at < now+1<<50 {
-					now = max(now, at)
-				}
-				w.expire(now, rapid.IntRange(0, 20).Draw(t, "budget"))
-				w.prepare(rapid.IntRange(0, 100).Draw(t, "budget"))
-			},
-			"shrink": func(*rapid.T) { w.Shrink() },
-			"expire": expireAll,
-			"": func(t *rapid.T) {
-				checkInvariants(t, w)
-				if len(m) > 0 && !w.Ready() && w.Next() > m[0].deadline {
-					t.Fatalf("Next is %d, after the deadline %d", w.Next(), m[0].deadline)
-				}
-			},
-		})
-		now = Never - 1
-		expireAll(t)
-		if w.Len() != 0 {
-			t.Fatalf("%d nodes are left", w.Len())
+		byAge := func(a, b *node) int { return a.age - b.age }
+		if !slices.Equal(slices.SortedFunc(slices.Values(got), byAge), slices.SortedFunc(slices.Values(want), byAge)) {
+			t.Fatalf("at %d got %d nodes, want %d, or others", now, len(got), len(want))
 		}
-	})
+		checkOrder(t, slices.DeleteFunc(got, func(e *node) bool { return e.postponed }))
+	}
+	actions := []func(){
+		func() { add(now + span(r, 61)) },
+		func() { // a crowd
+			from, step := now+span(r, 40), span(r, 20)
+			for range min(crowdedPages*PageLen+100, 3000-len(m)) {
+				add(from + step*r.Int64N(50))
+			}
+		},
+		func() { now += span(r, 42) },
+		func() { // wait for an event
+			if at := w.Next(); at < now+1<<50 {
+				now = max(now, at)
+			}
+			w.expire(now, r.IntN(21))
+			w.prepare(r.IntN(101))
+		},
+		func() { w.Shrink() },
+		expireAll,
+	}
+	onANode := []func(){
+		func() { add(max(now, m[r.IntN(len(m))].deadline)) },
+		func() { w.Remove(m.take(r).place) },
+		func() {
+			e := m.take(r)
+			w.RemoveEach([]*node{e}, []Page{e.place.Page()})
+		},
+		func() { // remove from the wrong page
+			e, n := m[r.IntN(len(m))], Page(span(r, 12))
+			if w.Holds(n, e) != (n == e.place.Page()) {
+				t.Fatalf("Holds is wrong about page %d", n)
+			}
+			if n != e.place.Page() {
+				w.RemoveEach([]*node{e}, []Page{n})
+			}
+		},
+		func() { m.take(r).gone = true },
+		func() {
+			e := m.take(r)
+			e.deadline, e.postponed = max(e.deadline, now+span(r, 61)), true
+			m.insert(e)
+		},
+	}
+	for range 1 + r.IntN(100) {
+		if i := r.IntN(len(actions) + len(onANode)); i < len(actions) {
+			actions[i]()
+		} else if len(m) > 0 {
+			onANode[i-len(actions)]()
+		}
+		checkInvariants(t, w)
+		if len(m) > 0 && !w.Ready() && w.Next() > m[0].deadline {
+			t.Fatalf("Next is %d, after the deadline %d", w.Next(), m[0].deadline)
+		}
+	}
+	now = Never - 1
+	expireAll()
+	if w.Len() != 0 {
+		t.Fatalf("%d nodes are left", w.Len())
+	}
 }
 
 func TestLevelEdgesAreNeitherEarlyNorALapLate(t *testing.T) {
