@@ -44,9 +44,12 @@ func (c *Column[V]) Put(id ID, v V) {
 	c.blocks[b].count++
 }
 
-// Get returns the value of an item that has one.
+// Get returns the value of an item, or zero if it has none.
 func (c *Column[V]) Get(id ID) V {
 	var zero V
+	if int(id/blockLen) >= len(c.blocks) {
+		return zero
+	}
 	if b := c.blocks[id/blockLen]; b != nil && b.values[id%blockLen] != zero {
 		return b.values[id%blockLen]
 	}

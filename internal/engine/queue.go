@@ -52,6 +52,9 @@ type item[V any] struct {
 type Queue[V any] struct {
 	Lateness histogram.Counts // from an item's deadline to its firing
 
+	// OwnerCounts leaves it to fire to call CountFiring, as not every firing is a start.
+	OwnerCounts bool
+
 	// PrefetchValue, if set, reads a word of what a value refers to. It is called for
 	// several items at a time, shortly before they fire.
 	PrefetchValue func(V) uintptr
@@ -101,6 +104,9 @@ func (q *Queue[V]) AddParked(v V) Handle {
 
 // Ready reports whether an item is due and waits for a worker.
 func (q *Queue[V]) Ready() bool { return q.shard.wheel.Ready() }
+
+// Handle returns the handle of a live item.
+func (q *Queue[V]) Handle(id ID) Handle { return Handle{id, q.item(id).serial} }
 
 // Live reports whether the item of h has not been removed.
 func (q *Queue[V]) Live(h Handle) bool {
@@ -173,6 +179,9 @@ func (q *Queue[V]) Overdue(now int64) time.Duration {
 	})
 }
 
+// CountFiring notes the lateness of a live item that has fired. Only fire may use it.
+func (q *Queue[V]) CountFiring(id ID) { q.shard.CountFiring(q.item(id).deadline) }
+
 // Lock takes the lock that guards the queue, and whatever its owner keeps about the items.
 func (q *Queue[V]) Lock() { q.shard.Lock() }
 
@@ -237,7 +246,9 @@ func (q *queueOwner[V]) Expire(id ID, _ wheel.Page, now int64) {
 			return
 		}
 	}
-	q.shard.CountFiring(it.deadline)
+	if !q.OwnerCounts {
+		q.shard.CountFiring(it.deadline)
+	}
 	q.fire(id)
 }
 
