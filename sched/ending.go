@@ -7,15 +7,23 @@ import (
 	"github.com/tocklib/tock/internal/engine"
 )
 
+// A phase is where a group is in its life. It only ever rises.
+type phase uint8
+
+const (
+	open        phase = iota
+	draining          // new tasks are refused
+	stopped           // pending tasks and retries are dropped too
+	interrupted       // the contexts of running tasks have ended too
+	hasFailed         // the result includes the error of a task too
+)
+
 // activeState is what a group holds only while it has work.
 type activeState struct {
-	stopWatch func() bool // ends the watch on the parent context
-	scope     *scope      // has the tasks' context; made on first use
-	cancel    context.CancelCauseFunc
+	stopWatch func() bool   // ends the watch on the parent context
 	idle      chan struct{} // closed when the group is idle; made by the first to wait
 
-	// stillRunning has the tasks that were running when the queue was cleared,
-	// so that Abort can find them.
+	// stillRunning has the tasks that were running when the queue was cleared.
 	stillRunning map[engine.Handle]*task
 }
 
@@ -31,10 +39,8 @@ type activeState struct {
 // Any number of goroutines may wait, and a group that has only run dry can be used
 // again. A task that waits for its own group never returns.
 func (g *Group) Wait() error {
-	g.lock()
-	defer g.queue.Unlock()
-	g.awaitIdle(nil)
-	return g.result
+	_, result := g.awaitIdle(nil)
+	return result
 }
 
 // Stop drops the tasks that are pending, ends every series and refuses new tasks.
@@ -42,9 +48,8 @@ func (g *Group) Wait() error {
 // Wait for that.
 func (g *Group) Stop() {
 	g.lock()
-	defer g.queue.Unlock()
-	g.checkParent()
-	g.drop(ErrStopped)
+	defer g.unlock()
+	g.dropAll(ErrStopped)
 }
 
 // Shutdown refuses new tasks, ends every series, and waits while the tasks that
@@ -53,61 +58,60 @@ func (g *Group) Stop() {
 // ctx.Err() at once; Wait then waits for the tasks that are still running.
 func (g *Group) Shutdown(ctx context.Context) error {
 	require(ctx != nil, "nil context")
+	g.drain()
+	if finished, result := g.awaitIdle(ctx.Done()); finished {
+		return result
+	}
 	g.lock()
-	defer g.queue.Unlock()
-	g.checkParent()
-	g.closed = true
-	for _, s := range g.liveSeries() {
-		g.reportLater(s.state.drop(ErrStopped))
+	defer g.unlock()
+	if g.idle() {
+		return g.result
 	}
-	g.settle()
-	if finished := g.awaitIdle(ctx.Done()); !finished {
-		g.cancel(ctx.Err(), context.Canceled)
-		return ctx.Err()
-	}
-	return g.result
+	g.interrupt(ctx.Err(), context.Canceled)
+	return ctx.Err()
 }
 
-// awaitIdle reports whether the group was idle before giveUp was closed. It
-// releases the lock while it waits.
-func (g *Group) awaitIdle(giveUp <-chan struct{}) bool {
-	g.checkParent()
-	if g.idle() {
-		return true
+// drain begins a Shutdown. It takes the lock itself.
+func (g *Group) drain() {
+	g.lock()
+	defer g.unlock()
+	g.phase = max(g.phase, draining)
+	for _, s := range g.liveSeries() {
+		s.state.stop(ErrStopped)
 	}
-	if g.active.idle == nil {
+}
+
+// awaitIdle waits until the group is idle, and returns its result, unless giveUp is
+// closed first. It takes the lock itself.
+func (g *Group) awaitIdle(giveUp <-chan struct{}) (finished bool, result error) {
+	g.lock()
+	if g.active.idle == nil && !g.idle() {
 		g.active.idle = make(chan struct{})
 	}
-	idle := g.active.idle
-	g.queue.Unlock()
+	idle, result := g.active.idle, g.result
+	g.unlock()
+	if idle == nil {
+		return true, result
+	}
 	select {
 	case <-idle:
 	case <-giveUp:
+		return false, nil
 	}
 	g.queue.Lock()
-	return g.active.idle != idle
+	defer g.queue.Unlock()
+	return true, g.result
 }
 
-func (g *Group) idle() bool { return g.pending|g.running|g.reporting == 0 }
-
-// settle admits blocked Submit calls and, if the group is idle, wakes Wait. It
-// must follow whatever leaves the group with less work.
-func (g *Group) settle() {
-	g.admitSubmitters()
-	if g.idle() {
-		g.becomeIdle()
-	}
-}
+func (g *Group) idle() bool { return g.counts.pending()|g.counts.running()|g.delivering == 0 }
 
 // becomeIdle wakes Wait, and frees all that an idle group must not hold.
 func (g *Group) becomeIdle() {
 	g.queue.Disarm()
 	g.jobs.Shrink()
+	g.tasks.Shrink()
 	if g.active.stopWatch != nil {
 		g.active.stopWatch()
-	}
-	if g.active.cancel != nil {
-		g.active.cancel(nil)
 	}
 	if g.active.idle != nil {
 		close(g.active.idle)
@@ -118,78 +122,73 @@ func (g *Group) becomeIdle() {
 func (g *Group) watchParent() {
 	g.active.stopWatch = context.AfterFunc(g.parent, func() {
 		g.queue.Lock()
-		defer g.queue.Unlock()
+		defer g.unlock()
 		g.checkParent()
 	})
 }
 
-// checkParent cancels the group if its context has ended. The watch alone would
+// checkParent interrupts the group if its context has ended. The watch alone would
 // come too late: it runs on a goroutine of its own. A group that was closed and
 // has finished keeps its result.
 func (g *Group) checkParent() {
 	if g.parentCanEnd {
-		g.cancelIfParentEnded() // apart, so that the test above inlines
+		g.interruptIfParentEnded() // apart, so that the test above inlines
 	}
 }
 
-func (g *Group) cancelIfParentEnded() {
-	if err := g.parent.Err(); err != nil && (!g.closed || !g.idle()) {
-		g.cancel(err, err)
+func (g *Group) interruptIfParentEnded() {
+	if err := g.parent.Err(); err != nil && (g.phase == open || !g.idle()) {
+		g.interrupt(err, err)
 	}
 }
 
-// cancel ends the tasks' context and drops what is pending, unless that has been
-// done. Wait will return cause. The tasks that are dropped get contextErr.
-func (g *Group) cancel(cause, contextErr error) {
-	if g.contextErr != nil {
+// interrupt drops what is pending and ends the contexts of what is running, unless
+// that has been done. Wait will return cause. The tasks that are dropped get dropErr.
+func (g *Group) interrupt(cause, dropErr error) {
+	if g.phase >= interrupted {
 		return
 	}
-	g.contextErr, g.cause, g.result = contextErr, cause, cause
-	if g.active.cancel != nil && g.parent.Err() == nil {
-		g.active.cancel(cause)
+	g.dropAll(dropErr)
+	g.phase, g.result = interrupted, cause
+	if g.parent.Err() != nil { // They have ended with it, and have its cause.
+		return
 	}
-	g.drop(contextErr)
+	for _, t := range g.active.stillRunning {
+		if t.attempt != nil {
+			t.attempt.interrupt(cause)
+		}
+	}
 }
 
-// fail makes err part of what Wait returns, and cancels the group, unless a task
+// fail makes err part of what Wait returns, and interrupts the group, unless a task
 // has failed before.
 func (g *Group) fail(err error) {
-	if g.hasFailure {
-		return
+	switch g.phase {
+	case hasFailed:
+	case interrupted:
+		g.result = errors.Join(g.result, err)
+	default:
+		g.interrupt(err, context.Canceled)
 	}
-	g.hasFailure = true
-	if g.contextErr != nil {
-		g.result = errors.Join(g.cause, err)
-		return
-	}
-	g.reporting++ // Wait must not return before the caller has reported err.
-	g.cancel(err, context.Canceled)
-	g.reporting--
+	g.phase = hasFailed
 }
 
-// drop closes the group and drops all that is pending. Plain tasks go in constant
-// time, however many there are.
-func (g *Group) drop(why error) {
-	g.closed = true
-	if g.dropReason == nil {
-		g.dropReason = why
+// dropAll closes the group and drops all that is pending, unless that has been done.
+// Plain tasks go in constant time, however many there are.
+func (g *Group) dropAll(why error) {
+	if g.phase >= stopped {
+		return
 	}
-	for job := range g.trackedJobs {
-		if t, ok := job.(*task); ok && t.running {
-			g.rememberRunning(t)
-			continue
+	g.phase, g.dropErr = stopped, why
+	g.active.stillRunning = map[engine.Handle]*task{}
+	for t := range g.tasks.All() {
+		if t.state.started() {
+			g.active.stillRunning[t.item] = t
+		} else {
+			g.drop(t, why)
 		}
-		g.reportLater(job.drop(why))
 	}
-	g.canceled += uint64(g.pending)
-	g.pending, g.tracked, g.jobs = 0, 0, engine.Column[Job]{}
+	g.counts.move(g.counts.in[scheduled], scheduled, canceled)
+	g.jobs, g.tasks = engine.Column[Job]{}, engine.Column[*task]{}
 	g.queue.Clear()
-	g.settle()
-}
-
-func (g *Group) rememberRunning(t *task) {
-	if g.active.stillRunning == nil {
-		g.active.stillRunning = map[engine.Handle]*task{}
-	}
-	g.active.stillRunning[t.item] = t
 }

@@ -14,8 +14,7 @@ import (
 	"time"
 	"weak"
 
-	"go.uber.org/goleak"
-
+	"github.com/tocklib/tock/internal/leaktest"
 	"github.com/tocklib/tock/sched"
 )
 
@@ -241,7 +240,7 @@ func TestWorkersReachTheirLimitAndNoMore(t *testing.T) {
 
 func TestPlainTasksAreSmallAndTakeNoGoroutine(t *testing.T) {
 	const n = 300_000
-	goroutines, before := goleak.IgnoreCurrent(), liveHeap()
+	goroutines, before := leaktest.Now(), liveHeap()
 	g, job := sched.New(t.Context()), new(countingJob)
 	g.Delay(time.Hour, nop)
 	if used := liveHeap() - before; used > 16<<10 {
@@ -253,7 +252,7 @@ func TestPlainTasksAreSmallAndTakeNoGoroutine(t *testing.T) {
 	if used := liveHeap() - before; used > 33*n {
 		t.Errorf("%d bytes a task", used/n)
 	}
-	goleak.VerifyNone(t, goroutines)
+	goroutines.Check(t)
 	equal(t, "allocations", testing.AllocsPerRun(100, func() {
 		g.Delay(time.Hour, nop).Cancel()
 		g.DelayJob(time.Hour, job).Cancel()

@@ -13,12 +13,11 @@ import (
 	"time"
 	"weak"
 
-	"go.uber.org/goleak"
-
+	"github.com/tocklib/tock/internal/leaktest"
 	"github.com/tocklib/tock/sched"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leaktest.Main(m) }
 
 const sec = time.Second
 

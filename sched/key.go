@@ -1,229 +1,115 @@
 package sched
 
-import "github.com/tocklib/tock/internal/engine"
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
 
-// A keyState is what a Limiter knows of one key.
-//
-// Each pending task of the key is in one of two lists. A task in scheduled is filed
-// under its own deadline, like any other. When that comes, it starts or joins held.
-// The queue fires in order of deadline, so held is in that order too.
-//
-// Only the first task in held is filed, for when the limit will next allow a start,
-// and not even that one while Limit.Running are running. The others are parked. As
-// the first starts, the next is filed behind everything that already waits for a
-// worker. That is how keys take turns.
-type keyState struct {
-	users     int // tasks and series that have not ended
-	held      taskList
-	scheduled taskList
-	running   int
-
-	limit       *Limit
-	hasOwnLimit bool
-	bucket      tokenBucket
-	holdUntil   int64
-
-	owner interface{ forgetWhenIdle() }
-}
-
-// A keyLink is the part of a task that only one with a key has.
-type keyLink struct {
-	key        *keyState
-	prev, next *task
-	list       listName
-	coalesces  bool
-}
-
-// A listName says which list of its key a task is in.
-type listName uint8
-
-const (
-	inNoList listName = iota
-	inScheduled
-	inHeld
+	"github.com/tocklib/tock/internal/clock"
+	"github.com/tocklib/tock/internal/engine"
+	"github.com/tocklib/tock/internal/rate"
 )
 
-// joinKey makes a new task a user of k.
-func (t *task) joinKey(k *keyState, coalesces bool) {
-	t.link.key, t.link.coalesces = k, coalesces
-	k.users++
+// A keyState is what a Limiter knows of one key.
+type keyState struct {
+	limiter *limiter
+	slot    slot
+	limit   *Limit // its limiter's, unless it has its own
+
+	users   int32 // whatever has acquired it
+	running int32
+
+	bucket    rate.Bucket
+	holdUntil int64
+	sweepAt   int64 // of the sweep that will look at it, or last did; zero if none
+
+	// lastStart is one more than the time of the latest start, or zero if none counts.
+	//
+	// With a Burst of 1, Every counts from when a task's function was really called.
+	// That is some time after take, as the worker first releases the lock, and may
+	// wake other workers or be preempted. So take sets lastStart to unconfirmed, and
+	// the worker stores the time in confirmStart, without the lock.
+	lastStart atomic.Int64
+
+	lane lane
 }
 
-// leaveKey undoes joinKey, for a task that has ended.
-func (t *task) leaveKey() {
-	k := t.link.key
-	if wasFirst := k.unlist(t); wasFirst && k.held.first != nil {
-		k.fileFirst(t.g, t.g.config.Clock.Now())
-	}
-	k.release()
+const unconfirmed = math.MaxInt64
+
+// spareKeys saves an allocation where a key comes and goes with each task.
+var spareKeys = sync.Pool{New: func() any { return new(keyState) }}
+
+func (l *limiter) newKey() *keyState {
+	k := spareKeys.Get().(*keyState)
+	k.limiter, k.limit, k.lane.key = l, &l.limit, k
+	return k
 }
 
-// release takes one off k.users.
+// release undoes [Limiter.acquire].
 func (k *keyState) release() {
 	k.users--
 	if k.unused() {
-		k.owner.forgetWhenIdle()
+		k.forgetWhenIdle()
 	}
 }
 
-func (k *keyState) unused() bool { return k.users == 0 && !k.hasOwnLimit }
+func (k *keyState) unused() bool { return k.users == 0 && k.limit == &k.limiter.limit }
 
-// forgetAt returns the time from which an unused key is the same as a new one.
-func (k *keyState) forgetAt() int64 { return max(k.holdUntil, k.bucket.fullAt(k.limit)) }
-
-// firstPending returns the task that Coalesce keeps, or nil if there is none. One
-// whose own context has ended is about to be cancelled, and does not count.
-func (k *keyState) firstPending() *task {
-	for _, first := range [...]*task{k.held.first, k.scheduled.first} {
-		for t := first; t != nil; t = t.link.next {
-			if t.ownContextErr() == nil {
-				return t
-			}
-		}
+// spacedUntil returns the time before which a start would be too close to the last.
+func (k *keyState) spacedUntil(now int64) int64 {
+	last := k.lastStart.Load()
+	if last == 0 || !k.limit.spacesStarts() {
+		return 0
 	}
-	return nil
+	return clock.Add(min(last-1, now), k.limit.Every)
 }
 
-// place puts a task whose deadline has been set in a list, and reports whether that
-// is held. If not, the caller files the task under its deadline.
-//
-// A task that is due goes straight to held, so that a flood of them is never in the
-// way of other keys. But not past a scheduled one, which may have been due before it.
-func (k *keyState) place(t *task, now int64) (held bool) {
-	if wasFirst := k.unlist(t); wasFirst {
-		k.fileFirst(t.g, now)
-	}
-	if t.due <= now && k.scheduled.first == nil {
-		k.hold(t, now)
-		return true
-	}
-	t.link.list = inScheduled
-	k.scheduled.push(t)
-	return false
-}
-
-// hold adds a task that is due to the end of held.
-func (k *keyState) hold(t *task, now int64) {
-	t.link.list = inHeld
-	k.held.push(t)
-	t.g.held++
-	if k.held.first == t {
-		k.fileFirst(t.g, now)
-	} else {
-		t.g.park(t, now)
-	}
-}
-
-// unlist takes t out of its list, if any, and reports whether it was the first in held.
-func (k *keyState) unlist(t *task) (wasFirst bool) {
-	switch t.link.list {
-	case inScheduled:
-		k.scheduled.remove(t)
-	case inHeld:
-		wasFirst = k.held.first == t
-		k.held.remove(t)
-		t.g.held--
-	}
-	t.link.list = inNoList
-	return wasFirst
-}
-
-// startAt returns the time, no earlier than now, from which a task may start. That
-// is engine.Never while only the end of a running task can allow it.
-func (k *keyState) startAt(now int64) int64 {
-	if k.limit.Running > 0 && k.running >= k.limit.Running {
+// allowsAt returns the time, no earlier than now, from which the limit allows a start.
+// That is engine.Never while only the end of a running task can allow it.
+func (k *keyState) allowsAt(cost int, now int64) int64 {
+	if k.limit.Running > 0 && int(k.running) >= k.limit.Running {
 		return engine.Never
 	}
-	return max(now, k.holdUntil, k.bucket.nextStart(k.limit, now))
+	return max(k.holdUntil, k.spacedUntil(now), k.limit.rate().ReadyAt(k.bucket, cost, now))
 }
 
-// fileFirst files or parks the first task in held, as the limit now requires.
-func (k *keyState) fileFirst(g *Group, now int64) {
-	first := k.held.first
-	if first == nil || g.dropReason != nil { // In the second case all of held is being dropped.
-		return
-	}
-	if at := k.startAt(now); at == engine.Never {
-		g.park(first, now)
-	} else {
-		g.file(first, now, g.round(now, at))
-	}
-}
-
-// refileFirst is fileFirst after a change of limit. A task that already waits for a
-// worker keeps its turn, since tryStart asks the limit again.
-func (k *keyState) refileFirst(g *Group, now int64) {
-	if first := k.held.first; first != nil {
-		if id := first.item.ID(); !g.queue.Filed(id) || g.queue.Deadline(id) > now {
-			k.fileFirst(g, now)
-		}
-	}
-}
-
-// tryStart counts a start of t, which a worker has taken up, and reports true. If
-// the limit forbids that, or it is not t's turn, it leaves t in held.
-func (k *keyState) tryStart(t *task, now int64) bool {
-	allowed := k.startAt(now) == now
-	if t.link.list == inHeld && !allowed {
-		k.fileFirst(t.g, now)
-		return false
-	}
-	if t.link.list == inScheduled {
-		// A key that has had a start since t came due has had its turn.
-		if !allowed || k.held.first != nil || k.bucket.startedSince(t.due) {
-			k.unlist(t)
-			k.hold(t, now)
-			return false
-		}
-	}
-	k.unlist(t)
+// take counts a start that the limit allows.
+func (k *keyState) take(cost int, now int64) {
 	k.running++
-	k.bucket.take(k.limit, now)
-	k.fileFirst(t.g, now)
-	return true
-}
-
-// attemptEnded gives back the place among Limit.Running that tryStart took.
-func (k *keyState) attemptEnded(g *Group) {
-	k.running--
-	if g.preemptible && k.limit.spacesStarts() {
-		k.bucket.countFromEnd(k.limit, g.config.Clock.Now())
-	}
-	if first := k.held.first; first != nil && !g.queue.Filed(first.item.ID()) {
-		k.fileFirst(g, g.config.Clock.Now())
-	}
-}
-
-func (k *keyState) setLimit(g *Group, now int64, limit *Limit, own bool) {
-	k.bucket.changeLimit(k.limit, limit, now)
-	k.limit, k.hasOwnLimit = limit, own
-	k.refileFirst(g, now)
-}
-
-// A taskList is a list of tasks, linked through their keyLinks.
-type taskList struct{ first, last *task }
-
-func (l *taskList) push(t *task) {
-	t.link.prev = l.last
-	if l.last == nil {
-		l.first = t
+	k.bucket = k.limit.rate().Spend(k.bucket, cost, now)
+	if k.limit.spacesStarts() {
+		k.lastStart.Store(unconfirmed)
 	} else {
-		l.last.link.next = t
+		k.lastStart.Store(now + 1)
 	}
-	l.last = t
 }
 
-func (l *taskList) remove(t *task) {
-	prev, next := t.link.prev, t.link.next
-	if prev == nil {
-		l.first = next
-	} else {
-		prev.link.next = next
+// confirmStart follows take, just before the task's function is called. It needs no lock.
+func (k *keyState) confirmStart(c clock.Clock) {
+	if k.lastStart.Load() == unconfirmed {
+		k.lastStart.CompareAndSwap(unconfirmed, c.Now()+1)
 	}
-	if next == nil {
-		l.last = prev
-	} else {
-		next.link.prev = prev
+}
+
+// briefShare is the part of Limit.Every within which an attempt counts as brief.
+const briefShare = 32
+
+// countFromEnd follows an attempt under a Burst of 1. If that was brief, Every counts
+// from its end. The worker may have been preempted between confirmStart and the first
+// thing that the task did, and this covers that at little cost to the rate.
+func (k *keyState) countFromEnd(now int64) {
+	if last := k.lastStart.Load() - 1; last >= 0 && last <= now && time.Duration(now-last) < k.limit.Every/briefShare {
+		k.lastStart.Store(now + 1)
 	}
-	t.link.prev, t.link.next = nil, nil
+}
+
+// setLimit gives k another limit, under which it keeps the starts that it has saved.
+func (g *Group) setLimit(k *keyState, now int64, limit *Limit) {
+	old := k.limit.rate()
+	if old.Every > 0 && *limit != *k.limit && max(k.spacedUntil(now), old.ReadyAt(k.bucket, 1, now)) == now {
+		k.lastStart.Store(0) // The new limit's spacing must not take away a start that is saved.
+	}
+	k.bucket, k.limit = old.Change(k.bucket, limit.rate(), now), limit
+	g.keyChanged(k, now)
 }

@@ -5,72 +5,68 @@ import (
 	"weak"
 
 	"github.com/tocklib/tock/internal/engine"
+	"github.com/tocklib/tock/internal/rate"
 )
 
-const (
-	// sweepMask rounds the time at which an idle key is forgotten up to a multiple
-	// of 67 ms, so that keys share a timer.
-	sweepMask = 1<<26 - 1
+// sweepMask rounds the time at which an idle key is forgotten up to a multiple
+// of 67 ms, so that keys share a timer.
+const sweepMask = 1<<26 - 1
 
-	// sweepBatch is the most keys that are forgotten under one hold of the lock.
-	sweepBatch = 1024
-)
-
-// find returns the state of key, or nil if it has none.
-func (l *Limiter[K]) find(key K, hash uint64, now int64) *keyState {
-	e := l.keys.find(key, hash)
-	if e == nil {
-		return nil
-	}
-	if e.unused() && e.forgetAt() <= now { // The sweep's timing must make no difference.
-		l.keys.remove(e)
-		return nil
-	}
-	return &e.keyState
+// forgetAt returns the time from which an unused key is the same as a new one.
+func (k *keyState) forgetAt() int64 {
+	return max(k.holdUntil, k.spacedUntil(engine.Never), k.limit.rate().FullAt(k.bucket))
 }
 
-func (l *Limiter[K]) create(key K, hash uint64) *keyState {
-	e := l.keys.add(key, hash)
-	e.limiter, e.owner, e.limit = l, e, &l.limit
-	return &e.keyState
+// forgetStarts makes a key that could have been forgotten like a new one.
+func (k *keyState) forgetStarts() {
+	k.bucket = rate.Bucket{}
+	k.lastStart.Store(0)
 }
 
 // forgetWhenIdle forgets an unused key, now or once that changes nothing.
-func (e *keyEntry[K]) forgetWhenIdle() {
-	l, at := e.limiter, e.forgetAt()
-	if at == 0 { // The clock need not be read.
-		l.keys.remove(e)
-		return
+func (k *keyState) forgetWhenIdle() {
+	l, at := k.limiter, k.forgetAt()
+	var now int64
+	if at > 0 { // Otherwise the clock need not be read.
+		now = l.g.now()
 	}
-	now := l.g.config.Clock.Now()
 	switch {
 	case at <= now:
-		l.keys.remove(e)
+		k.forget()
 	case at|sweepMask == engine.Never: // The key is held for ever.
-	case e.sweepAt == 0 || at|sweepMask < e.sweepAt:
-		e.sweepAt = at | sweepMask
-		l.addToSweep(e, now)
+	case k.sweepAt <= now || at|sweepMask < k.sweepAt:
+		k.sweepAt = at | sweepMask
+		l.addToSweep(k, now)
 	}
 }
 
-// addToSweep puts e in the sweep at e.sweepAt.
+func (k *keyState) forget() {
+	k.limiter.table.remove(k.slot)
+	inSweep := k.sweepAt != 0
+	*k = keyState{}
+	if !inSweep {
+		spareKeys.Put(k)
+	}
+}
+
+// addToSweep puts k in the sweep at k.sweepAt.
 //
 // The sweep's timer is not in the group's queue, which must be empty when the group
 // is idle. It refers to the Limiter weakly, so that a Limiter and its Group can be
 // collected while a key is on hold for a day.
-func (l *Limiter[K]) addToSweep(e *keyEntry[K], now int64) {
-	at := e.sweepAt
+func (l *limiter) addToSweep(k *keyState, now int64) {
+	at := k.sweepAt
 	if l.sweeps == nil {
-		l.sweeps = map[int64][]*keyEntry[K]{}
+		l.sweeps = map[int64][]*keyState{}
 	}
 	others := l.sweeps[at]
-	l.sweeps[at] = append(others, e)
+	l.sweeps[at] = append(others, k)
 	if others != nil {
 		return
 	}
-	limiter := weak.Make(l)
+	self := weak.Make(l)
 	time.AfterFunc(time.Duration(at-now), func() {
-		if l := limiter.Value(); l != nil {
+		if l := self.Value(); l != nil {
 			l.sweep(at)
 		}
 	})
@@ -78,25 +74,21 @@ func (l *Limiter[K]) addToSweep(e *keyEntry[K], now int64) {
 
 // sweep looks at the keys that were idle, and to be forgotten by the given time. It
 // takes the lock itself.
-func (l *Limiter[K]) sweep(at int64) {
+func (l *limiter) sweep(at int64) {
 	queue := &l.g.queue
 	queue.Lock()
 	defer queue.Unlock()
-	entries := l.sweeps[at]
+	keys := l.sweeps[at]
 	delete(l.sweeps, at)
 	if len(l.sweeps) == 0 {
 		l.sweeps = nil // A map does not shrink.
 	}
-	for i, e := range entries {
-		if i%sweepBatch == sweepBatch-1 {
+	for i, k := range keys {
+		if i%lockedBatch == lockedBatch-1 {
 			queue.Yield()
 		}
-		if e.sweepAt != at {
-			continue
-		}
-		e.sweepAt = 0
-		if e.unused() {
-			e.forgetWhenIdle()
+		if k.sweepAt == at && k.unused() {
+			k.forgetWhenIdle()
 		}
 	}
 }

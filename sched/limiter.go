@@ -3,11 +3,11 @@ package sched
 import (
 	"cmp"
 	"fmt"
-	"hash/maphash"
 	"strings"
 	"time"
 
 	"github.com/tocklib/tock/internal/clock"
+	"github.com/tocklib/tock/internal/rate"
 )
 
 // A Limit bounds the tasks of one key. A zero field sets no bound.
@@ -41,6 +41,8 @@ func (l Limit) checked() Limit {
 	return l
 }
 
+func (l *Limit) rate() rate.Rate { return rate.Rate{Every: l.Every, Burst: l.Burst} }
+
 // spacesStarts reports whether l sets a least time between any two starts.
 func (l *Limit) spacesStarts() bool { return l.Every > 0 && l.Burst == 1 }
 
@@ -59,21 +61,28 @@ func (l *Limit) spacesStarts() bool { return l.Every > 0 && l.Burst == 1 }
 // A key starts out with its whole burst. Once it has that again, and no task, series,
 // hold or limit of its own, it is forgotten and costs no memory.
 type Limiter[K comparable] struct {
+	limiter
+	keys table[K, keyState]
+}
+
+// A limiter is the part of a Limiter that does not depend on the type of its keys.
+type limiter struct {
 	g     *Group
 	limit Limit // of each key that has none of its own
-	seed  maphash.Seed
-	keys  keyTable[K]
+	table interface{ remove(slot) }
 
 	// sweeps has the idle keys that are still earning their burst or are on hold,
 	// by the time at which to forget them.
-	sweeps map[int64][]*keyEntry[K]
+	sweeps map[int64][]*keyState
 }
 
 // NewLimiter returns a Limiter for the tasks of g, which gives each key the same
 // limit. It panics if g is nil or a field of limit is negative.
 func NewLimiter[K comparable](g *Group, limit Limit) *Limiter[K] {
 	require(g != nil && g.parent != nil, "NewLimiter needs a Group made by New")
-	return &Limiter[K]{g: g, limit: limit.checked(), seed: maphash.MakeSeed()}
+	l := &Limiter[K]{limiter: limiter{g: g, limit: limit.checked()}}
+	l.table = &l.keys
+	return l
 }
 
 // Key makes a task, or each run of a series, count against key.
@@ -102,12 +111,12 @@ func (l *Limiter[K]) Coalesce(key K) TaskOption {
 // panics if a field of limit is negative.
 func (l *Limiter[K]) SetLimit(key K, limit Limit) {
 	own := limit.checked()
-	l.update(key, func(k *keyState, now int64) { k.setLimit(l.g, now, &own, true) })
+	l.update(key, func(k *keyState, now int64) { l.g.setLimit(k, now, &own) })
 }
 
 // ClearLimit returns key to the Limiter's limit. It does not end a hold.
 func (l *Limiter[K]) ClearLimit(key K) {
-	l.update(key, func(k *keyState, now int64) { k.setLimit(l.g, now, &l.limit, false) })
+	l.update(key, func(k *keyState, now int64) { l.g.setLimit(k, now, &l.limit) })
 }
 
 // Hold keeps the tasks of key from starting until d has passed, as a server may ask
@@ -115,7 +124,7 @@ func (l *Limiter[K]) ClearLimit(key K) {
 func (l *Limiter[K]) Hold(key K, d time.Duration) {
 	l.update(key, func(k *keyState, now int64) {
 		k.holdUntil = max(k.holdUntil, clock.Add(now, d))
-		k.refileFirst(l.g, now)
+		l.g.keyChanged(k, now)
 	})
 }
 
@@ -123,41 +132,47 @@ func (l *Limiter[K]) Hold(key K, d time.Duration) {
 func (l *Limiter[K]) update(key K, change func(k *keyState, now int64)) {
 	hash := l.hash(key)
 	now := l.g.lock()
-	defer l.g.queue.Unlock()
-	k := l.find(key, hash, now)
-	if k == nil {
-		k = l.create(key, hash)
-	}
-	k.users++
+	defer l.g.unlock()
+	k := l.acquire(key, hash, now)
+	defer k.release()
 	change(k, now)
-	k.release()
 }
 
-// hash panics over a key that could never be found again. It needs no lock.
-func (l *Limiter[K]) hash(key K) uint64 {
-	require(l != nil && l.g != nil, "uninitialized Limiter; use NewLimiter")
-	require(key == key, "key is not equal to itself") //nolint:gocritic // false for NaN
-	return maphash.Comparable(l.seed, key)
+// hash needs no lock.
+func (l *Limiter[K]) hash(key K) uint32 {
+	require(l != nil && l.g != nil, "nil or uninitialized Limiter; use NewLimiter")
+	return hashOf(key)
+}
+
+// acquire returns the state of key, which is kept until it is released.
+func (l *Limiter[K]) acquire(key K, hash uint32, now int64) *keyState {
+	k := l.keys.find(key, hash)
+	if k == nil {
+		k = l.newKey()
+		k.slot = l.keys.add(key, hash, k)
+	} else if k.unused() && k.forgetAt() <= now { // The sweep's timing must make no difference.
+		k.forgetStarts()
+	}
+	k.users++
+	return k
 }
 
 // A keyRef is a Limiter and one of its keys, as code that does not know K sees them.
 type keyRef interface {
-	group() *Group
-	find(now int64) *keyState // nil if the key has no state
-	create() *keyState
+	owner() *limiter
+	acquire(now int64) *keyState
 	clear() // drops the references to the Limiter and the key
 }
 
 type typedKeyRef[K comparable] struct {
 	limiter *Limiter[K]
 	key     K
-	hash    uint64
+	hash    uint32
 }
 
-func (r *typedKeyRef[K]) group() *Group            { return r.limiter.g }
-func (r *typedKeyRef[K]) find(now int64) *keyState { return r.limiter.find(r.key, r.hash, now) }
-func (r *typedKeyRef[K]) create() *keyState        { return r.limiter.create(r.key, r.hash) }
-func (r *typedKeyRef[K]) clear()                   { *r = typedKeyRef[K]{} }
+func (r *typedKeyRef[K]) owner() *limiter             { return &r.limiter.limiter }
+func (r *typedKeyRef[K]) acquire(now int64) *keyState { return r.limiter.acquire(r.key, r.hash, now) }
+func (r *typedKeyRef[K]) clear()                      { *r = typedKeyRef[K]{} }
 
 // setKey needs no lock.
 func (l *Limiter[K]) setKey(o *taskOptions, key K, coalesce bool) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math/big"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -100,7 +101,8 @@ type modelKey struct {
 	spent            int           // starts that are yet to be earned back
 	earningAt        time.Duration // since when the next of them is being earned
 	lastStart        time.Duration
-	hasStarted       bool
+	hasStarted       bool // lastStart counts
+	used             bool // it has had a start under a rate
 	holdUntil        time.Duration
 }
 
@@ -113,15 +115,32 @@ func (k *modelKey) earn(now time.Duration) {
 	}
 }
 
-// allowedAt returns when the rate and the hold next allow a start.
-func (k *modelKey) allowedAt() time.Duration {
-	switch {
-	case k.limit.Burst <= 1 && k.hasStarted:
-		return max(k.holdUntil, k.lastStart+k.limit.Every)
-	case k.spent >= max(k.limit.Burst, 1):
-		return max(k.holdUntil, k.earningAt+k.limit.Every)
+func (k *modelKey) burst() int { return max(k.limit.Burst, 1) }
+
+// allowedAt returns when the rate next allows a start.
+func (k *modelKey) allowedAt() (at time.Duration) {
+	if k.limit.Every > 0 && k.spent >= k.burst() {
+		at = k.earningAt + k.limit.Every
 	}
-	return k.holdUntil
+	if k.limit.Every > 0 && k.burst() == 1 && k.hasStarted {
+		at = max(at, k.lastStart+k.limit.Every)
+	}
+	return at
+}
+
+// setLimit keeps the starts that are saved, and the fraction of the next.
+func (k *modelKey) setLimit(to sched.Limit, now time.Duration) {
+	to.Burst = max(to.Burst, 1)
+	from, saved := k.limit, k.burst()-k.spent
+	if from.Burst = k.burst(); from != to && from.Every > 0 && k.allowedAt() <= now {
+		k.hasStarted = false
+	}
+	k.limit, k.spent = to, 0
+	if k.used = k.used && from.Every > 0 && to.Every > 0; k.used && saved < to.Burst {
+		progress := big.NewInt(int64(now - k.earningAt))
+		progress.Mul(progress, big.NewInt(int64(to.Every))).Div(progress, big.NewInt(int64(from.Every)))
+		k.spent, k.earningAt = to.Burst-saved, now-time.Duration(progress.Int64())
+	}
 }
 
 // add returns the task that is then pending for the caller.
@@ -140,7 +159,7 @@ func (k *modelKey) advance(script []step, base sched.Limit, hasOwnLimit bool, no
 	for {
 		startAt, endAt := until+1, until+1
 		if len(k.pending) > 0 && (k.limit.Running == 0 || len(k.running) < k.limit.Running) {
-			startAt = max(now, k.pending[0].at, k.allowedAt())
+			startAt = max(now, k.pending[0].at, k.holdUntil, k.allowedAt())
 		}
 		slices.SortFunc(k.running, func(a, b *modelTask) int { return cmp.Compare(a.at, b.at) })
 		if len(k.running) > 0 {
@@ -162,11 +181,14 @@ func (k *modelKey) advance(script []step, base sched.Limit, hasOwnLimit bool, no
 		t := k.pending[0]
 		t.attempts, t.at = t.attempts+1, now+script[t.step].length
 		k.pending, k.running = k.pending[1:], append(k.running, t)
-		k.spent, k.lastStart, k.hasStarted = min(k.spent+1, max(k.limit.Burst, 1)), now, true
+		k.lastStart, k.hasStarted = now, true
+		if k.limit.Every > 0 {
+			k.spent, k.used = k.spent+1, true
+		}
 		starts = append(starts, fmt.Sprint(t.step, "@", now))
 	}
 	k.earn(until)
-	hasBurst := k.spent == 0 && k.limit.Burst > 1 || k.limit.Burst <= 1 && k.lastStart+k.limit.Every <= until
+	hasBurst := k.spent == 0 && k.allowedAt() <= until
 	if len(k.pending)+len(k.running) == 0 && !hasOwnLimit && k.holdUntil <= until && hasBurst {
 		*k = modelKey{limit: base} // an idle key is forgotten
 	}
@@ -201,12 +223,12 @@ func predict(base sched.Limit, script []step) (starts []string) {
 			for n := range keys {
 				keys[n].pending = slices.DeleteFunc(keys[n].pending, func(t *modelTask) bool { return t == tasks[s.target] })
 			}
-		case "limit", "clear":
-			keys[n].limit, own[n] = base, s.call == "limit"
-			if own[n] {
-				keys[n].limit = s.limit
-			}
-			keys[n].spent = min(keys[n].spent, max(keys[n].limit.Burst, 1))
+		case "limit":
+			keys[n].setLimit(s.limit, now)
+			own[n] = true
+		case "clear":
+			keys[n].setLimit(base, now)
+			own[n] = false
 		case "hold":
 			keys[n].holdUntil = max(keys[n].holdUntil, now+s.d)
 		}

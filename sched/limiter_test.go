@@ -12,8 +12,7 @@ import (
 	"time"
 	"weak"
 
-	"go.uber.org/goleak"
-
+	"github.com/tocklib/tock/internal/leaktest"
 	"github.com/tocklib/tock/sched"
 )
 
@@ -419,7 +418,7 @@ func TestHeldTasksAreSmallAndIdleKeysAreFreed(t *testing.T) {
 	const keys = 20_000
 	for _, limit := range []sched.Limit{{Running: 1}, {Every: time.Minute}, {Every: 20 * sec, Burst: 3}} {
 		inBubble(t, func(t *testing.T, _ *journal) {
-			goroutines, before := goleak.IgnoreCurrent(), liveHeap()
+			goroutines, before := leaktest.Now(), liveHeap()
 			g := sched.New(t.Context(), sched.WithWorkers(1))
 			l := sched.NewLimiter[int](g, limit)
 			for key := range keys {
@@ -430,7 +429,7 @@ func TestHeldTasksAreSmallAndIdleKeysAreFreed(t *testing.T) {
 			if used := liveHeap() - before; used > 550*keys {
 				t.Errorf("%v: %d bytes for a key with two tasks", limit, used/keys)
 			}
-			goleak.VerifyNone(t, goroutines)
+			goroutines.Check(t)
 			l.SetLimit(-1, limit) // One key survives.
 			is(t, "Wait", g.Wait(), nil)
 			pass(time.Duration(max(limit.Burst, 1))*limit.Every + sec/10)

@@ -1,16 +1,13 @@
 package sched
 
-import (
-	"time"
-
-	"github.com/tocklib/tock/internal/engine"
-)
+import "time"
 
 // An Option configures a [Group].
 type Option func(*options)
 
 type options struct {
-	engine.Config
+	workers    int
+	tick       time.Duration
 	maxPending int
 	onError    func(error)
 	recovers   bool
@@ -20,7 +17,7 @@ type options struct {
 // are started as needed and exit when idle. It panics if n is not positive.
 func WithWorkers(n int) Option {
 	require(n > 0, "non-positive number of workers")
-	return func(o *options) { o.Workers = n }
+	return func(o *options) { o.workers = n }
 }
 
 // WithMaxPending gives the group room for n pending tasks; by default there is no
@@ -41,7 +38,7 @@ func WithMaxPending(n int) Option {
 // with its neighbours, as [tock.WithTick] does. It panics if d is not positive.
 func WithTick(d time.Duration) Option {
 	require(d > 0, "non-positive tick")
-	return func(o *options) { o.Tick = d }
+	return func(o *options) { o.tick = d }
 }
 
 // WithErrorHandler sends the errors of tasks to f, and lets the group carry on.

@@ -12,18 +12,18 @@ import (
 func (g *Group) Go(d time.Duration, f func(context.Context) error, opts ...TaskOption) Task {
 	r := g.newRequest(f, opts)
 	now := g.lock()
+	defer g.unlock()
 	r.add(now, dueAfter(now, d))
-	r.reply(true)
-	return r.result
+	return r.reply(true)
 }
 
 // GoAt is Go for a time, which it reads as [Group.Schedule] does.
 func (g *Group) GoAt(at time.Time, f func(context.Context) error, opts ...TaskOption) Task {
 	r := g.newRequest(f, opts)
 	now := g.lock()
+	defer g.unlock()
 	r.add(now, g.dueAt(at))
-	r.reply(true)
-	return r.result
+	return r.reply(true)
 }
 
 // TrySubmit is Go, but a refusal is the caller's alone: TrySubmit returns
@@ -32,9 +32,9 @@ func (g *Group) GoAt(at time.Time, f func(context.Context) error, opts ...TaskOp
 func (g *Group) TrySubmit(d time.Duration, f func(context.Context) error, opts ...TaskOption) (Task, error) {
 	r := g.newRequest(f, opts)
 	now := g.lock()
+	defer g.unlock()
 	r.add(now, dueAfter(now, d))
-	r.reply(false)
-	return r.result, r.refusal
+	return r.reply(false), r.refusal
 }
 
 // Submit is Go, but waits while the group is full. d counts from the call. Callers
@@ -49,6 +49,7 @@ func (g *Group) Submit(ctx context.Context, d time.Duration, f func(context.Cont
 	r := g.newRequest(f, opts)
 	r.refusal = ctx.Err()
 	now := g.lock()
+	defer g.unlock()
 	if r.refusal == nil {
 		due := dueAfter(now, d)
 		r.add(now, due)
@@ -56,14 +57,13 @@ func (g *Group) Submit(ctx context.Context, d time.Duration, f func(context.Cont
 			r = g.waitForRoom(ctx, r, due)
 		}
 	}
-	r.reply(false)
-	return r.result, r.refusal
+	return r.reply(false), r.refusal
 }
 
 // A request is a call of Go, GoAt, TrySubmit or Submit, until it returns.
 type request struct {
 	g       *Group
-	f       func(context.Context) error
+	f       function
 	options *taskOptions
 	task    *task
 
@@ -73,71 +73,49 @@ type request struct {
 }
 
 // newRequest needs no lock.
-func (g *Group) newRequest(f func(context.Context) error, opts []TaskOption) request {
+func (g *Group) newRequest(f function, opts []TaskOption) request {
 	require(f != nil, "nil function")
 	r := request{g: g, f: f, options: g.parseOptions(opts)}
 	require(!r.options.forSeries, "Immediately, OnOverlap and SkipMissed are only for Repeat")
 	if !r.options.coalesce { // Allocate outside the lock, unless the task may not be needed.
-		r.makeTask()
+		r.task = r.options.newTask(f)
 	}
 	return r
-}
-
-func (r *request) makeTask() {
-	r.task = newTask(r.g, r.f, r.options.keepSettings(), r.options.key != nil)
 }
 
 // add accepts the task, coalesces it or sets r.refusal.
 func (r *request) add(now int64, due dueTime) {
 	g, o := r.g, r.options
 	if o.jitter > 0 {
-		due = g.addJitter(now, due, o.drawJitter())
+		due = g.addJitter(now, due, drawJitter(o.jitter))
 	}
-	var key *keyState
-	if o.key != nil {
-		key = o.key.find(now)
-	}
-	if o.coalesce && key != nil {
-		g.checkParent()
-		if kept := key.firstPending(); kept != nil && !g.closed {
-			kept.bringForward(now, due)
+	if o.coalesce && g.phase == open {
+		if kept := o.firstPending(now); kept != nil {
+			g.bringForward(kept, now, due)
 			g.coalesced++
 			r.result, r.refusal, r.coalesced = Task{g: g, item: kept.item}, nil, true
 			return
 		}
 	}
-	r.refusal = g.admit()
-	if r.refusal != nil {
-		return
-	}
 	if r.task == nil {
-		r.makeTask()
+		r.task = o.newTask(r.f)
 	}
-	t := r.task
-	if o.key != nil {
-		if key == nil {
-			key = o.key.create()
-		}
-		t.joinKey(key, o.coalesce)
-	}
-	t.schedule(now, due)
-	r.result = Task{g: g, item: t.item}
-	if t.extra != nil {
-		t.watchContext(r.result.cancelForContext)
+	if r.refusal = g.accept(r.task, o, now); r.refusal == nil {
+		g.watchContext(r.task)
+		g.schedule(r.task, now, due)
+		r.result = Task{g: g, item: r.task.item}
 	}
 }
 
-// reply releases the lock, and tells OnDone if the task was not accepted.
-// fullIsError makes ErrFull an error of the group.
-func (r *request) reply(fullIsError bool) {
+// reply returns the caller's Task, and tells OnDone if the task was not accepted.
+// isError makes a refusal an error of the group, unless that has ended.
+func (r *request) reply(isError bool) Task {
 	g, o := r.g, r.options
-	switch {
-	case r.refusal != nil:
-		r.result = g.refuse(r.refusal, &o.settings, fullIsError)
-	case r.coalesced && o.onDone != nil:
-		g.report(outcome{err: o.named(ErrCoalesced), onDone: o.onDone})
-	default:
-		g.queue.Unlock()
+	if r.refusal != nil {
+		r.result = g.refuse(r.refusal, &o.settings, isError)
+	} else if r.coalesced && o.onDone != nil {
+		g.tell(o.onDone, o.named(ErrCoalesced))
 	}
 	o.recycle()
+	return r.result
 }

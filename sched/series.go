@@ -23,48 +23,35 @@ func (g *Group) Repeat(s Schedule, f func(context.Context) error, opts ...TaskOp
 	require(f != nil, "nil function")
 	o := g.parseOptions(opts)
 	defer o.recycle()
-	handle := &Series{series{
-		g: g, schedule: s, f: f, settings: o.settings, seriesSettings: o.seriesSettings,
-		coalesces: o.coalesce, runs: map[*task]time.Time{},
-	}}
+	handle := new(Series)
 	r := &handle.state
-	r.series = r
+	r.init(g, s, f, o)
 	first, jitter := g.nowFor(s), time.Duration(0)
 	if !r.immediately {
-		first, jitter = s.Next(first), r.drawJitter()
+		first, jitter = s.Next(first), drawJitter(o.jitter)
 	}
 
 	now := g.lock()
-	if why := g.admit(); why != nil {
-		r.ended = true
-		g.refuse(why, &r.settings, true)
+	defer g.unlock()
+	if why := g.accept(r.timer, o, now); why != nil {
+		g.refuse(why, &o.settings, true)
 		return handle
 	}
-	if o.key != nil {
-		r.key = o.key.find(now)
-		if r.key == nil {
-			r.key = o.key.create()
-		}
-		r.key.users++
-	}
 	r.listed = g.series.PushBack(handle)
-	r.watchContext(func() {
-		g.queue.Lock()
-		r.stop(r.ownContextErr())
-	})
+	g.watchContext(r.timer)
 	r.setNext(first, jitter)
-	g.report(outcome{ended: r.endIfFinished()})
+	r.endIfFinished()
 	return handle
 }
 
 // AllSeries yields the group's series that have not ended, oldest first, as they
 // are when the loop begins. The loop may use the group and the series.
 func (g *Group) AllSeries() iter.Seq[*Series] {
+	g.mustExist()
 	return func(yield func(*Series) bool) {
 		g.lock()
-		g.checkParent()
 		all := g.liveSeries()
-		g.queue.Unlock()
+		g.unlock()
 		slices.Values(all)(yield)
 	}
 }
@@ -77,46 +64,51 @@ func (g *Group) liveSeries() []*Series {
 	return all
 }
 
+// lock takes the group's lock, and returns the series' state and the time.
+func (s *Series) lock() (*series, int64) {
+	require(s != nil, "nil Series")
+	return &s.state, s.state.g.lock()
+}
+
 // Stop ends the series, and cancels a run that waits for a retry or for its key. A
 // run in progress is left to finish; Stop does not wait for it.
 func (s *Series) Stop() {
-	s.state.g.lock()
-	s.state.stop(context.Canceled)
+	r, _ := s.lock()
+	defer r.g.unlock()
+	r.stop(context.Canceled)
 }
 
 // Pause keeps the schedule from starting runs until Resume, and cancels a run that
 // has yet to start. One that has started goes on, with its retries.
 func (s *Series) Pause() {
-	r := &s.state
-	now := r.g.lock()
-	if !r.ended && !r.paused {
-		r.paused, r.queued = true, false
-		r.park(now)
-		for t := range r.runs {
-			if t.lastFailure == nil {
-				r.g.reportLater(t.drop(context.Canceled))
-			}
+	r, _ := s.lock()
+	defer r.g.unlock()
+	if r.ended() || r.paused {
+		return
+	}
+	r.paused, r.queued = true, false
+	r.g.suspend(r.timer)
+	for run := range r.runs {
+		if run.start.IsZero() {
+			r.g.drop(run.task, context.Canceled)
 		}
 	}
-	r.g.report(outcome{})
 }
 
 // Resume ends a pause. The series goes on in its old phase, and does not make up
 // for the instants that passed meanwhile.
 func (s *Series) Resume() {
-	r, g := &s.state, s.state.g
-	g.lock()
-	var o outcome
-	defer func() { g.report(o) }()
-	if r.ended || !r.paused {
+	r, _ := s.lock()
+	defer r.g.unlock()
+	if r.ended() || !r.paused {
 		return
 	}
 	r.paused = false
 	switch {
 	case r.planning || r.next.IsZero():
-	case r.next.Add(r.nextJitter).Before(g.nowFor(r.schedule)):
-		_, o = r.plan(false)
-		o.ended = r.endIfFinished()
+	case r.next.Add(r.nextJitter).Before(r.g.nowFor(r.schedule)):
+		r.plan(false)
+		r.endIfFinished()
 	default:
 		r.setNext(r.next, r.nextJitter)
 	}
@@ -129,12 +121,10 @@ func (s *Series) Resume() {
 // RunNow does not wait. It reports whether a run is to come, which is never so once
 // the series has ended.
 func (s *Series) RunNow() bool {
-	r := &s.state
-	now := r.g.lock()
-	defer r.g.queue.Unlock()
-	r.g.checkParent()
+	r, now := s.lock()
+	defer r.g.unlock()
 	switch unfinished := len(r.runs) > 0; {
-	case r.ended || unfinished && r.overlap == Skip:
+	case r.ended() || unfinished && r.overlap == Skip:
 		return false
 	case unfinished && r.overlap == QueueOne:
 		r.queue(dueAfter(now, 0))
@@ -150,19 +140,15 @@ func (s *Series) RunNow() bool {
 // across the change. A series that has ended stays so. Reschedule panics if to is nil.
 func (s *Series) Reschedule(to Schedule) {
 	require(to != nil, "nil Schedule")
-	r, g := &s.state, s.state.g
-	now := g.lock()
-	var o outcome
-	defer func() { g.report(o) }()
-	g.checkParent()
-	if r.ended {
+	r, _ := s.lock()
+	defer r.g.unlock()
+	if r.ended() {
 		return
 	}
-	r.schedule, r.rescheduled = to, true
-	r.park(now)
+	r.schedule, r.newSince = to, r.g.nowFor(to)
 	if !r.planning { // Otherwise the call of plan that is under way starts over.
-		_, o = r.plan(false)
-		o.ended = r.endIfFinished()
+		r.plan(false)
+		r.endIfFinished()
 	}
 }
 
@@ -194,13 +180,11 @@ type SeriesStatus struct {
 
 // Status returns the series' present state and figures, also after it has ended.
 func (s *Series) Status() SeriesStatus {
-	r := &s.state
-	r.g.lock()
-	defer r.g.queue.Unlock()
-	r.g.checkParent()
+	r, _ := s.lock()
+	defer r.g.unlock()
 	status := r.status
-	status.Name, status.Paused = r.name(), r.paused && !r.ended
-	if !r.ended && !r.paused {
+	status.Name, status.Paused = r.timer.name(), r.paused && !r.ended()
+	if !r.ended() && !r.paused {
 		status.Next = r.next
 	}
 	return status

@@ -12,6 +12,7 @@ import (
 type taskOptions struct {
 	settings
 	seriesSettings
+	jitter    time.Duration
 	forSeries bool // one of seriesSettings was given
 	keyOnly   bool // the only option was a key
 
@@ -20,22 +21,19 @@ type taskOptions struct {
 	spareKey keyRef // from an earlier call, to be filled in again without allocating
 }
 
-// settings is what a task, or a series and all its runs, keeps of its options.
+// settings is what a task keeps of its options. Tasks may share it, so it never changes.
 type settings struct {
 	timeout        time.Duration
 	attempts       int
 	first, longest time.Duration
-	jitter         time.Duration
 	onDone         func(error)
-	series         *series // that the task is a run of, if any
 	extra          *extraSettings
 }
 
 // extraSettings is apart from settings so that tasks without them stay small.
 type extraSettings struct {
-	name      string
-	ctx       context.Context
-	stopWatch func() bool // ends the watch on ctx
+	name string
+	ctx  context.Context
 }
 
 type seriesSettings struct {
@@ -54,6 +52,7 @@ var optionsPool = sync.Pool{New: func() any { return new(taskOptions) }}
 
 // parseOptions applies opts. The caller recycles the result. It needs no lock.
 func (g *Group) parseOptions(opts []TaskOption) *taskOptions {
+	g.mustExist()
 	if len(opts) == 0 {
 		return &noOptions
 	}
@@ -63,7 +62,7 @@ func (g *Group) parseOptions(opts []TaskOption) *taskOptions {
 		opt(o)
 	}
 	if o.key != nil {
-		require(o.key.group() == g, "key of a Limiter that belongs to another Group")
+		require(o.key.owner().g == g, "key of a Limiter that belongs to another Group")
 		o.keyOnly = len(opts) == 1
 	}
 	return o
@@ -82,12 +81,22 @@ func (o *taskOptions) recycle() {
 	optionsPool.Put(o)
 }
 
-// keepSettings returns settings that outlast o.
-func (o *taskOptions) keepSettings() *settings {
-	if o == &noOptions || o.keyOnly {
-		return &noSettings
+// newTask returns a task whose settings outlast o. It needs no lock.
+func (o *taskOptions) newTask(c client) *task {
+	s := &noSettings
+	if o != &noOptions && !o.keyOnly {
+		s = new(o.settings)
 	}
-	return new(o.settings)
+	t := newTask(c, s, o.key != nil)
+	t.coalesces = o.coalesce
+	return t
+}
+
+// firstPending returns the task that a new one is coalesced with, or nil.
+func (o *taskOptions) firstPending(now int64) *task {
+	k := o.key.acquire(now)
+	defer k.release()
+	return k.lane.firstPending()
 }
 
 func (s *settings) needExtra() *extraSettings {
@@ -97,12 +106,21 @@ func (s *settings) needExtra() *extraSettings {
 	return s.extra
 }
 
-func (s *settings) name() string {
-	if s.extra == nil {
+func (e *extraSettings) taskName() string {
+	if e == nil {
 		return ""
 	}
-	return s.extra.name
+	return e.name
 }
+
+func (e *extraSettings) ownContext() context.Context {
+	if e == nil {
+		return nil
+	}
+	return e.ctx
+}
+
+func (s *settings) name() string { return s.extra.taskName() }
 
 // named returns err as the user is to get it: in a TaskError, if there is a name.
 func (s *settings) named(err error) error {
@@ -113,12 +131,7 @@ func (s *settings) named(err error) error {
 }
 
 // ownContext returns the context given with the option Context, or nil.
-func (s *settings) ownContext() context.Context {
-	if s.extra == nil {
-		return nil
-	}
-	return s.extra.ctx
-}
+func (s *settings) ownContext() context.Context { return s.extra.ownContext() }
 
 // ownContextErr returns the error of that context, if there is one and it has ended.
 func (s *settings) ownContextErr() error {
@@ -128,23 +141,9 @@ func (s *settings) ownContextErr() error {
 	return nil
 }
 
-// watchContext has f called, on a new goroutine, if that context ends before
-// unwatchContext.
-func (s *settings) watchContext(f func()) {
-	if ctx := s.ownContext(); ctx != nil && ctx.Done() != nil {
-		s.extra.stopWatch = context.AfterFunc(ctx, f)
-	}
-}
-
-func (s *settings) unwatchContext() {
-	if s.extra != nil && s.extra.stopWatch != nil {
-		s.extra.stopWatch()
-	}
-}
-
-func (s *settings) drawJitter() time.Duration {
-	if s.jitter == 0 {
+func drawJitter(most time.Duration) time.Duration {
+	if most == 0 {
 		return 0
 	}
-	return rand.N(s.jitter)
+	return rand.N(most)
 }

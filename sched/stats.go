@@ -27,11 +27,13 @@ type Stats struct {
 
 // Stats returns the Group's present figures.
 func (g *Group) Stats() Stats {
+	g.mustExist()
 	g.queue.Lock()
 	defer g.queue.Unlock()
+	c := &g.counts
 	return Stats{
-		Pending: g.pending, Running: g.running, Held: g.held,
-		Done: g.done, Failed: g.failed, Canceled: g.canceled, Refused: g.refused,
+		Pending: c.pending(), Running: c.running(), Held: int(c.in[held]),
+		Done: uint64(c.in[done]), Failed: uint64(c.in[failed]), Canceled: uint64(c.in[canceled]), Refused: g.refused,
 		Retried: g.retried, Coalesced: g.coalesced, Skipped: g.skipped,
 		Lateness: tock.Histogram(g.queue.Lateness),
 	}
