@@ -69,14 +69,9 @@ func sameDays(a, b *calendar) bool {
 	// Compare their midnights over 28 years, in which every sort of year occurs.
 	x.Second, x.Minute, x.Hour = 1, 1, 1
 	y.Second, y.Minute, y.Hour = 1, 1, 1
-	return agree(&x, &y, newYear(2001), newYear(2029))
-}
-
-// agree reports whether two schedules have the same instants between two times.
-func agree(a, b Schedule, from, to time.Time) bool {
-	for t := from; !t.IsZero() && t.Before(to); {
-		next := a.Next(t)
-		if !next.Equal(b.Next(t)) {
+	for t := newYear(2001); !t.IsZero() && t.Year() < 2029; {
+		next := x.Next(t)
+		if !next.Equal(y.Next(t)) {
 			return false
 		}
 		t = next
