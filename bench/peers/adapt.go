@@ -7,23 +7,14 @@ import (
 	"github.com/tocklib/tock/bench/internal/tasks"
 )
 
-// withoutContext are the workloads for a peer that no context can cancel.
-var withoutContext = []string{tasks.Delay, tasks.Park, tasks.Storm}
+// peerWorkloads are those in which a peer delays tasks.
+var peerWorkloads = []string{tasks.Delay, tasks.Park, tasks.Storm}
 
 // must ends the round if a peer refuses a call that it should accept.
 func must(err error) {
 	if err != nil {
 		panic(err)
 	}
-}
-
-// execute runs a function or a job that a peer has held as a plain value.
-func execute(value any) {
-	if f, ok := value.(func()); ok {
-		f()
-		return
-	}
-	value.(*tasks.Job).Execute()
 }
 
 // sleepOn makes a Sleep for a peer that has only callbacks.

@@ -24,7 +24,7 @@ type clientGo struct {
 }
 
 // The queue merges equal items, so each is a pointer of its own.
-type item struct{ value any }
+type item struct{ f func() }
 
 func newClientGo(workers int) *clientGo {
 	c := &clientGo{queue: workqueue.NewTypedDelayingQueue[*item]()}
@@ -41,7 +41,7 @@ func (c *clientGo) work() {
 			c.ran.Add(ran)
 			return
 		}
-		execute(it.value)
+		it.f()
 		c.queue.Done(it)
 	}
 }
@@ -58,7 +58,7 @@ func clientGoTimers() timers.Library {
 
 func clientGoTasks() tasks.Library {
 	return tasks.Library{
-		Name: "client-go", Pace: 1500 * time.Nanosecond, Only: withoutContext,
+		Name: "client-go", Pace: 1500 * time.Nanosecond, Only: peerWorkloads,
 		Open: func(context.Context, int) tasks.Group {
 			c := newClientGoPerP()
 			return tasks.Group{
@@ -68,16 +68,6 @@ func clientGoTasks() tasks.Library {
 						c.afterFunc(d, load.Nop)
 					}
 				},
-			}
-		},
-		Jobs: func(_ context.Context, jobs []*tasks.Job) func(int) {
-			c := newClientGoPerP()
-			return func(n int) {
-				for range n {
-					for _, job := range jobs {
-						c.queue.AddAfter(&item{job}, job.Delay)
-					}
-				}
 			}
 		},
 		Dispatch: func(context.Context) (func(int) (int, error), error) {

@@ -21,18 +21,15 @@ type goZero struct {
 }
 
 func newGoZero() *goZero {
-	wheel, err := collection.NewTimingWheel(time.Millisecond, 1<<16, func(_, value any) { execute(value) })
+	wheel, err := collection.NewTimingWheel(time.Millisecond, 1<<16, func(_, value any) { value.(func())() })
 	must(err)
 	return &goZero{wheel: wheel}
 }
 
-// newKey returns a key that no other timer has.
-func (z *goZero) newKey() any { return z.keys.Add(1) }
-
-// set starts a timer. The wheel refuses a delay that is not positive.
-func (z *goZero) set(key, value any, d time.Duration) { must(z.wheel.SetTimer(key, value, max(d, 1))) }
-
-func (z *goZero) afterFunc(d time.Duration, f func()) { z.set(z.newKey(), f, d) }
+// afterFunc starts a timer under a new key. The wheel refuses a delay that is not positive.
+func (z *goZero) afterFunc(d time.Duration, f func()) {
+	must(z.wheel.SetTimer(z.keys.Add(1), f, max(d, 1)))
+}
 
 func goZeroTimers() timers.Library {
 	shared := sync.OnceValue(newGoZero)
@@ -42,7 +39,7 @@ func goZeroTimers() timers.Library {
 
 func goZeroTasks() tasks.Library {
 	return tasks.Library{
-		Name: "go-zero", Pace: 3 * time.Microsecond, Only: withoutContext,
+		Name: "go-zero", Pace: 3 * time.Microsecond, Only: peerWorkloads,
 		Open: func(context.Context, int) tasks.Group {
 			z := newGoZero()
 			return tasks.Group{
@@ -52,16 +49,6 @@ func goZeroTasks() tasks.Library {
 						z.afterFunc(d, load.Nop)
 					}
 				},
-			}
-		},
-		Jobs: func(_ context.Context, jobs []*tasks.Job) func(int) {
-			z := newGoZero()
-			return func(n int) {
-				for range n {
-					for _, job := range jobs {
-						z.set(z.newKey(), job, job.Delay)
-					}
-				}
 			}
 		},
 	}

@@ -10,12 +10,12 @@ import (
 )
 
 // sleepers give each task a goroutine that waits for a timer or the context.
-type sleepers[T task] struct {
+type sleepers struct {
 	done     <-chan struct{}
 	starting sync.WaitGroup // lets a measurement include what the new goroutines do
 }
 
-func (s *sleepers[T]) delay(d time.Duration, t T) {
+func (s *sleepers) delay(d time.Duration, t func()) {
 	at := load.Now() + d
 	s.starting.Add(1)
 	go func() {
@@ -23,7 +23,7 @@ func (s *sleepers[T]) delay(d time.Duration, t T) {
 		s.starting.Done()
 		select {
 		case <-alarm:
-			t.Execute()
+			t()
 		case <-s.done:
 		}
 	}()
@@ -33,26 +33,15 @@ func sleepersLibrary() Library {
 	return Library{
 		Name: "sleepers", Only: []string{Park},
 		Open: func(ctx context.Context, _ int) Group {
-			s := &sleepers[funcTask]{done: ctx.Done()}
+			s := &sleepers{done: ctx.Done()}
 			return Group{
-				Delay: func(d time.Duration, f func()) { s.delay(d, f) },
+				Delay: s.delay,
 				DelayAll: func(delays []time.Duration) {
 					for _, d := range delays {
 						s.delay(d, load.Nop)
 					}
 					s.starting.Wait()
 				},
-			}
-		},
-		Jobs: func(ctx context.Context, jobs []*Job) func(int) {
-			s := &sleepers[*Job]{done: ctx.Done()}
-			return func(n int) {
-				for range n {
-					for _, job := range jobs {
-						s.delay(job.Delay, job)
-					}
-				}
-				s.starting.Wait()
 			}
 		},
 	}
@@ -62,11 +51,11 @@ func sleepersLibrary() Library {
 // sleep until each is due.
 func sleepingWorkersLibrary() Library {
 	open := func(ctx context.Context, n int) Group {
-		waiting := make(chan plainEntry[funcTask], n)
+		waiting := make(chan plainEntry, n)
 		for range 32 {
 			go sleepThrough(ctx, waiting)
 		}
-		delay := func(d time.Duration, f func()) { waiting <- plainEntry[funcTask]{time.Now().Add(d), f} }
+		delay := func(d time.Duration, f func()) { waiting <- plainEntry{time.Now().Add(d), f} }
 		delayAll := func(delays []time.Duration) {
 			for _, d := range delays {
 				delay(d, load.Nop)
@@ -77,7 +66,7 @@ func sleepingWorkersLibrary() Library {
 	return Library{Name: "sleeping-workers", Open: open, Only: []string{Park}}
 }
 
-func sleepThrough(ctx context.Context, waiting <-chan plainEntry[funcTask]) {
+func sleepThrough(ctx context.Context, waiting <-chan plainEntry) {
 	for {
 		select {
 		case <-ctx.Done():

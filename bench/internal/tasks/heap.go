@@ -9,29 +9,28 @@ import (
 )
 
 // A heapGroup is the usual design: a mutex, a heap, one timer, and a goroutine
-// for each task that is due. A task cannot be cancelled or moved.
-type heapGroup[T task] struct {
-	mu      sync.Mutex
-	queue   queue[T]
-	sooner  chan struct{} // says that the first task has changed; nil if the heap is polled
-	running sync.WaitGroup
+// for each task that is due. A task cannot be canceled or moved.
+type heapGroup struct {
+	mu     sync.Mutex
+	queue  queue
+	sooner chan struct{} // says that the first task has changed; nil if the heap is polled
 }
 
-func newHeapGroup[T task](ctx context.Context, q queue[T]) *heapGroup[T] {
-	g := &heapGroup[T]{queue: q, sooner: make(chan struct{}, 1)}
+func newHeapGroup(ctx context.Context, q queue) *heapGroup {
+	g := &heapGroup{queue: q, sooner: make(chan struct{}, 1)}
 	timer := time.NewTimer(never)
-	g.running.Go(func() { g.serve(ctx, timer.C, func(next time.Duration) { timer.Reset(next) }) })
+	go g.serve(ctx, timer.C, func(next time.Duration) { timer.Reset(next) })
 	return g
 }
 
 // newPolledGroup returns a group that looks at its heap every millisecond.
-func newPolledGroup[T task](ctx context.Context, q queue[T]) *heapGroup[T] {
-	g := &heapGroup[T]{queue: q}
-	g.running.Go(func() { g.serve(ctx, time.Tick(time.Millisecond), func(time.Duration) {}) })
+func newPolledGroup(ctx context.Context, q queue) *heapGroup {
+	g := &heapGroup{queue: q}
+	go g.serve(ctx, time.Tick(time.Millisecond), func(time.Duration) {})
 	return g
 }
 
-func (g *heapGroup[T]) delay(d time.Duration, t T) {
+func (g *heapGroup) delay(d time.Duration, t func()) {
 	g.mu.Lock()
 	first := g.queue.add(d, t)
 	g.mu.Unlock()
@@ -43,8 +42,8 @@ func (g *heapGroup[T]) delay(d time.Duration, t T) {
 	}
 }
 
-func (g *heapGroup[T]) serve(ctx context.Context, alarm <-chan time.Time, setAlarm func(time.Duration)) {
-	var due []T
+func (g *heapGroup) serve(ctx context.Context, alarm <-chan time.Time, setAlarm func(time.Duration)) {
+	var due []func()
 	for {
 		select {
 		case <-ctx.Done():
@@ -58,36 +57,21 @@ func (g *heapGroup[T]) serve(ctx context.Context, alarm <-chan time.Time, setAla
 		g.mu.Unlock()
 		setAlarm(next)
 
-		g.running.Add(len(due))
 		for _, t := range due {
-			go func() {
-				defer g.running.Done()
-				t.Execute()
-			}()
+			go t()
 		}
 		clear(due)
 	}
 }
 
-func heapOfFuncs(g *heapGroup[funcTask]) Group {
+func (g *heapGroup) group() Group {
 	return Group{
-		Delay: func(d time.Duration, f func()) { g.delay(d, f) },
+		Delay: g.delay,
 		DelayAll: func(delays []time.Duration) {
 			for _, d := range delays {
 				g.delay(d, load.Nop)
 			}
 		},
-		Wait: g.running.Wait,
-	}
-}
-
-func heapOfJobs(g *heapGroup[*Job], jobs []*Job) func(n int) {
-	return func(n int) {
-		for range n {
-			for _, job := range jobs {
-				g.delay(job.Delay, job)
-			}
-		}
 	}
 }
 
@@ -95,10 +79,7 @@ func heapLibrary() Library {
 	return Library{
 		Name: "heap",
 		Open: func(ctx context.Context, _ int) Group {
-			return heapOfFuncs(newHeapGroup(ctx, new(plainQueue[funcTask])))
-		},
-		Jobs: func(ctx context.Context, jobs []*Job) func(int) {
-			return heapOfJobs(newHeapGroup(ctx, new(plainQueue[*Job])), jobs)
+			return newHeapGroup(ctx, new(plainQueue)).group()
 		},
 	}
 }
@@ -107,10 +88,7 @@ func leanHeapLibrary() Library {
 	return Library{
 		Name: "lean-heap", Only: []string{Delay, Park},
 		Open: func(ctx context.Context, _ int) Group {
-			return heapOfFuncs(newHeapGroup(ctx, new(leanQueue[funcTask])))
-		},
-		Jobs: func(ctx context.Context, jobs []*Job) func(int) {
-			return heapOfJobs(newHeapGroup(ctx, new(leanQueue[*Job])), jobs)
+			return newHeapGroup(ctx, new(leanQueue)).group()
 		},
 	}
 }
@@ -119,7 +97,7 @@ func polledHeapLibrary() Library {
 	return Library{
 		Name: "polled-heap", Only: []string{Park},
 		Open: func(ctx context.Context, _ int) Group {
-			return heapOfFuncs(newPolledGroup(ctx, new(plainQueue[funcTask])))
+			return newPolledGroup(ctx, new(plainQueue)).group()
 		},
 	}
 }

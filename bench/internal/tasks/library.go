@@ -26,9 +26,6 @@ type Library struct {
 	// Only, if set, names the workloads that the library uses Open for.
 	Only []string
 
-	// Jobs returns a loop that schedules each of jobs, n times over.
-	Jobs func(ctx context.Context, jobs []*Job) (loop func(n int))
-
 	// Dispatch returns a loop that has n empty tasks run on [DispatchWorkers]
 	// workers and waits for them. The loop is called once, and returns how many
 	// the library says that it ran.
@@ -41,16 +38,7 @@ type Group struct {
 	// DelayAll schedules an empty task for each delay, and returns once the
 	// library has done its part.
 	DelayAll func(delays []time.Duration)
-	// Wait, called when the context has ended, returns once the group has too.
-	// Only [Cancel] needs it.
-	Wait func()
 }
-
-// A Job is a value with a method to run, where other tasks are functions.
-type Job struct{ Delay time.Duration }
-
-// Execute does nothing.
-func (*Job) Execute() {}
 
 // Workloads returns the workloads, with tock and the usual designs entered.
 func Workloads() []harness.Workload {

@@ -7,92 +7,84 @@ import (
 	"github.com/tocklib/tock/bench/internal/load"
 )
 
-// A task is what the usual designs hold. They are generic in it, so that
-// neither a function nor a [Job] pays for being wrapped as the other.
-type task interface{ Execute() }
-
-type funcTask func()
-
-func (f funcTask) Execute() { f() }
-
 // never is the wait of an empty queue.
 const never = 24 * time.Hour
 
 // A queue orders tasks by deadline. It has no lock.
-type queue[T task] interface {
+type queue interface {
 	// add reports whether t is now the first.
-	add(d time.Duration, t T) (first bool)
+	add(d time.Duration, t func()) (first bool)
 	// takeDue appends the tasks that are due to due, and returns the time until the next.
-	takeDue(due []T) ([]T, time.Duration)
+	takeDue(due []func()) ([]func(), time.Duration)
 }
 
 // plainQueue uses container/heap the way its documentation shows.
-type plainQueue[T task] []plainEntry[T]
+type plainQueue []plainEntry
 
-type plainEntry[T task] struct {
+type plainEntry struct {
 	at   time.Time
-	task T
+	task func()
 }
 
-func (q plainQueue[T]) Len() int           { return len(q) }
-func (q plainQueue[T]) Less(i, j int) bool { return q[i].at.Before(q[j].at) }
-func (q plainQueue[T]) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
-func (q *plainQueue[T]) Push(e any)        { *q = append(*q, e.(plainEntry[T])) }
+func (q plainQueue) Len() int           { return len(q) }
+func (q plainQueue) Less(i, j int) bool { return q[i].at.Before(q[j].at) }
+func (q plainQueue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
+func (q *plainQueue) Push(e any)        { *q = append(*q, e.(plainEntry)) }
 
-func (q *plainQueue[T]) Pop() any {
+func (q *plainQueue) Pop() any {
 	last := len(*q) - 1
 	e := (*q)[last]
-	(*q)[last], *q = plainEntry[T]{}, (*q)[:last]
+	(*q)[last], *q = plainEntry{}, (*q)[:last]
 	return e
 }
 
-func (q *plainQueue[T]) add(d time.Duration, t T) bool {
+func (q *plainQueue) add(d time.Duration, t func()) bool {
 	at := time.Now().Add(d)
-	heap.Push(q, plainEntry[T]{at, t})
+	heap.Push(q, plainEntry{at, t})
 	return (*q)[0].at.Equal(at)
 }
 
-func (q *plainQueue[T]) takeDue(due []T) ([]T, time.Duration) {
+func (q *plainQueue) takeDue(due []func()) ([]func(), time.Duration) {
 	for now := time.Now(); len(*q) > 0; {
 		if next := (*q)[0].at; next.After(now) {
 			return due, time.Until(next)
 		}
-		due = append(due, heap.Pop(q).(plainEntry[T]).task)
+		due = append(due, heap.Pop(q).(plainEntry).task)
 	}
 	return due, never
 }
 
 // leanQueue is the same heap tuned by someone with a profiler: a deadline takes
 // 8 bytes and one clock read, and no entry is boxed.
-type leanQueue[T task] []leanEntry[T]
+type leanQueue []leanEntry
 
-type leanEntry[T task] struct {
+type leanEntry struct {
 	at   time.Duration
-	task T
+	task func()
 }
 
-func (q leanQueue[T]) Len() int           { return len(q) }
-func (q leanQueue[T]) Less(i, j int) bool { return q[i].at < q[j].at }
-func (q leanQueue[T]) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
+func (q leanQueue) Len() int           { return len(q) }
+func (q leanQueue) Less(i, j int) bool { return q[i].at < q[j].at }
+func (q leanQueue) Swap(i, j int)      { q[i], q[j] = q[j], q[i] }
 
 // Push leaves it to add to append the entry.
-func (q *leanQueue[T]) Push(any) {}
+func (q *leanQueue) Push(any) {}
 
 // Pop leaves it to takeDue to read the entry first.
-func (q *leanQueue[T]) Pop() any {
+func (q *leanQueue) Pop() any {
 	last := len(*q) - 1
-	(*q)[last], *q = leanEntry[T]{}, (*q)[:last]
+	(*q)[last], *q = leanEntry{}, (*q)[:last]
 	return nil
 }
 
-func (q *leanQueue[T]) add(d time.Duration, t T) bool {
+func (q *leanQueue) add(d time.Duration, t func()) bool {
 	at := load.Now() + d
-	*q = append(*q, leanEntry[T]{at, t})
+	*q = append(*q, leanEntry{at, t})
 	heap.Push(q, nil)
 	return (*q)[0].at == at
 }
 
-func (q *leanQueue[T]) takeDue(due []T) ([]T, time.Duration) {
+func (q *leanQueue) takeDue(due []func()) ([]func(), time.Duration) {
 	for now := load.Now(); len(*q) > 0; heap.Pop(q) {
 		first := (*q)[0]
 		if first.at > now {

@@ -21,17 +21,6 @@ func tockLibrary() Library {
 						g.Delay(d, load.Nop)
 					}
 				},
-				Wait: func() { _ = g.Wait() }, // the error is the context's
-			}
-		},
-		Jobs: func(ctx context.Context, jobs []*Job) func(int) {
-			g := sched.New(ctx)
-			return func(n int) {
-				for range n {
-					for _, job := range jobs {
-						g.DelayJob(job.Delay, job)
-					}
-				}
 			}
 		},
 		Dispatch: func(ctx context.Context) (func(int) (int, error), error) {

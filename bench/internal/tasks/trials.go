@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"context"
 	"runtime"
 	"slices"
 	"time"
@@ -21,7 +20,6 @@ var (
 
 	bytesPerTask = harness.Metric{Name: "bytes/task", Unit: harness.Bytes, Kind: harness.Cost}
 	goroutines   = harness.Metric{Name: "goroutines", Unit: harness.Count, Kind: harness.Cost}
-	untilWait    = harness.Metric{Name: "until Wait returns", Unit: harness.Nanoseconds, Kind: harness.Cost}
 
 	// idleCPU has no ratio: without polling, all that it shows is the cost of measuring.
 	idleCPU = harness.Metric{Name: "idle CPU a second", Unit: harness.Nanoseconds, Kind: harness.Fact}
@@ -29,10 +27,9 @@ var (
 
 // The workloads that use [Library.Open].
 const (
-	Delay  = "delay-1m"
-	Park   = "park-1m"
-	Storm  = "task-storm"
-	Cancel = "cancel-1m"
+	Delay = "delay-1m"
+	Park  = "park-1m"
+	Storm = "task-storm"
 
 	someBlock = "task-some-block"
 )
@@ -50,15 +47,9 @@ func trials() []trial {
 		Can: opensFor(Delay), Run: delay,
 	}, {
 		Workload: workload{
-			Name: "jobs", About: "an operation schedules three jobs, at 5, 1 and 3 s",
-			Size: 100_000, Metrics: perOp,
-		},
-		Can: func(l Library) bool { return l.Jobs != nil }, Run: jobs,
-	}, {
-		Workload: workload{
 			Name: Park, About: "what tasks cost while they wait, and how late 1,000 more are",
 			Size: load.Million, Default: true, QuickRounds: 1,
-			Metrics: slices.Concat(metrics{bytesPerTask, goroutines, idleCPU, load.MedianLate}, load.Faults),
+			Metrics: slices.Concat(metrics{bytesPerTask, load.MedianLate, goroutines, idleCPU}, load.Faults),
 		},
 		Can: opensFor(Park), Run: park, Extra: []string{"sleepers", "sleeping-workers", "polled-heap"},
 	}, {
@@ -69,28 +60,16 @@ func trials() []trial {
 		Can: opensFor(Storm), Run: storm,
 	}, {
 		Workload: workload{
-			Name: someBlock + "/in-order", About: "200,000 tasks a second; one in 50 sleeps for 50 ms",
+			Name: someBlock, About: "200,000 tasks a second, in random order; one in 50 sleeps for 50 ms",
 			Size: load.SomeBlockSize, Metrics: load.SomeBlockMetrics(),
 		},
-		Can: opensFor(someBlock), Run: fireSomeBlock(true),
-	}, {
-		Workload: workload{
-			Name: someBlock + "/random", About: "the same, scheduled in random order",
-			Size: load.SomeBlockSize, Metrics: load.SomeBlockMetrics(),
-		},
-		Can: opensFor(someBlock), Run: fireSomeBlock(false),
+		Can: opensFor(someBlock), Run: fireSomeBlock,
 	}, {
 		Workload: workload{
 			Name: "dispatch", About: "empty tasks due now, on 64 workers",
 			Size: load.Million, Metrics: slices.Concat(perOp, metrics{harness.Lost}),
 		},
 		Can: func(l Library) bool { return l.Dispatch != nil }, Run: dispatch,
-	}, {
-		Workload: workload{
-			Name: Cancel, About: "cancel the context of pending tasks",
-			Size: load.Million, Metrics: metrics{untilWait},
-		},
-		Can: opensFor(Cancel), Run: cancelAll,
 	}}
 	for i := range all {
 		all[i].Section = "tasks"
@@ -102,12 +81,6 @@ func delay(r *harness.Round, l Library) error {
 	delays := load.FarDelays(r.Size)
 	g := l.Open(r.Context(), r.Size)
 	r.PerOp(r.Size, func() { g.DelayAll(delays) })
-	return nil
-}
-
-func jobs(r *harness.Round, l Library) error {
-	loop := l.Jobs(r.Context(), []*Job{{5 * time.Second}, {time.Second}, {3 * time.Second}})
-	r.PerOp(r.Size, func() { loop(r.Size) })
 	return nil
 }
 
@@ -140,11 +113,9 @@ func storm(r *harness.Round, l Library) error {
 	return nil
 }
 
-func fireSomeBlock(inOrder bool) func(*harness.Round, Library) error {
-	return func(r *harness.Round, l Library) error {
-		load.SomeBlock(r, l.Open(r.Context(), r.Size).Delay, l.Pace, inOrder)
-		return nil
-	}
+func fireSomeBlock(r *harness.Round, l Library) error {
+	load.SomeBlock(r, l.Open(r.Context(), r.Size).Delay, l.Pace, false)
+	return nil
 }
 
 func dispatch(r *harness.Round, l Library) error {
@@ -156,16 +127,4 @@ func dispatch(r *harness.Round, l Library) error {
 	r.PerOp(r.Size, func() { ran, err = loop(r.Size) })
 	r.Report(harness.Lost, float64(r.Size-ran))
 	return err
-}
-
-func cancelAll(r *harness.Round, l Library) error {
-	ctx, cancel := context.WithCancel(r.Context())
-	g := l.Open(ctx, r.Size)
-	g.DelayAll(load.FarDelays(r.Size))
-	r.Begin()
-	start := load.Now()
-	cancel()
-	g.Wait()
-	r.Report(untilWait, float64(load.Now()-start))
-	return nil
 }
