@@ -2,6 +2,7 @@ package tock_test
 
 import (
 	"os"
+	"runtime"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -81,6 +82,27 @@ func TestDeadlineMovedAsItFiresIsNeverEarly(t *testing.T) {
 				if early := time.Until(at); early > 0 {
 					t.Errorf("exceeded %v early", early)
 				}
+			}
+		})
+	}
+	wg.Wait()
+}
+
+// A time with no monotonic reading takes two readings of the clock, and a busy machine
+// pauses between them.
+func TestDeadlineByTheWallClockIsNeverEarly(t *testing.T) {
+	var wg sync.WaitGroup
+	for range 4 * runtime.GOMAXPROCS(0) {
+		wg.Go(func() {
+			for range 2000 {
+				d, at := new(tock.Deadline), time.Now().Add(30*time.Millisecond)
+				d.Set(at.UTC().Round(0))
+				wg.Go(func() {
+					<-d.Done()
+					if early := time.Until(at.Round(0)); early > 0 {
+						t.Errorf("exceeded %v early", early)
+					}
+				})
 			}
 		})
 	}

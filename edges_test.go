@@ -119,3 +119,35 @@ func TestKeysThatWaitForAWorkerCanBeResetAndDeleted(t *testing.T) {
 		e.want(t, "first=v@0s", "last=v@10s", "reset=v@1m0s")
 	})
 }
+
+func TestOverdueGrowsWhileEveryWorkerIsStuck(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		w := tock.NewWheel(tock.WithWorkers(1))
+		ts := tock.NewTimeouts(func(int, int) { <-release }, tock.WithWorkers(1))
+		var timers []*tock.Timer
+		for i := range 5 {
+			timers = append(timers, w.AfterFunc(time.Duration(i+1)*time.Second, func() { <-release }))
+			ts.Set(i, i, time.Duration(i+1)*time.Second)
+		}
+		check := func(when string, want time.Duration) {
+			t.Helper()
+			equal(t, "the Wheel, "+when, w.Stats().Overdue, want)
+			equal(t, "the Timeouts, "+when, ts.Stats().Overdue, want)
+		}
+		pass(time.Second)
+		check("with none waiting", 0)
+		pass(time.Minute)
+		check("after a minute", 59*time.Second)
+
+		timers[1].Reset(time.Hour)
+		timers[2].Stop()
+		_, found := ts.Get(1)
+		equal(t, "an overdue key is found and renewed", found && ts.Reset(1, time.Hour), true)
+		ts.Delete(2)
+		check("without the two oldest", 57*time.Second)
+		close(release)
+		pass(0)
+		check("once they run", 0)
+	})
+}

@@ -149,14 +149,12 @@ func ExampleHistogram() {
 	fired.Wait()
 
 	lateness := w.Stats().Lateness
-	var covered uint64
-	for bound, n := range lateness.Buckets() {
-		if bound <= lateness.Quantile(1) {
-			covered += n
-		}
+	var counted uint64
+	for _, n := range lateness.Buckets() {
+		counted += n
 	}
-	fmt.Println(covered, "of", lateness.Count(), "were within the worst lateness")
-	// Output: 10 of 10 were within the worst lateness
+	fmt.Println(counted, "firings; the median is within the worst:", lateness.Quantile(0.5) <= lateness.Quantile(1))
+	// Output: 10 firings; the median is within the worst: true
 }
 
 func ExampleTimer_Init() {

@@ -144,17 +144,55 @@ func TestMemoryFollowsTheSurvivorsOfABurst(t *testing.T) {
 	}
 }
 
-func TestAbandonedAfterAndTickKeepNoMemory(t *testing.T) {
-	before, ready := liveHeap(), make(chan struct{})
-	close(ready)
-	for range 50_000 {
-		select {
-		case <-tock.After(time.Minute):
-		case <-tock.Tick(time.Minute):
-		case <-ready:
+func TestDroppedChannelTimersAndTickersAreCollected(t *testing.T) {
+	for _, w := range []*tock.Wheel{tock.Default(), tock.NewWheel(), tock.NewWheel(tock.WithTick(100 * time.Microsecond))} {
+		tock.NewTicker(time.Millisecond).Stop()
+		before := liveHeap()
+		for i := range 20_000 {
+			d := []time.Duration{20 * time.Millisecond, 900 * time.Millisecond, time.Second, time.Hour}[i%4]
+			w.NewTicker(d)
+			w.NewTicker(time.Hour).Reset(d)
+			w.NewTimer(d)
+			w.After(d)
+			tock.Tick(d)
 		}
+		awaitHeap(t, before+1<<20)
 	}
-	awaitHeap(t, before+1<<19)
+}
+
+func TestATickerLivesForAsLongAsItsChannel(*testing.T) {
+	c := tock.NewTicker(time.Millisecond).C
+	for range 5 {
+		runtime.GC()
+		<-c
+	}
+}
+
+func TestADeadlineDoesNotKeepItsOwnerAlive(t *testing.T) {
+	type stream struct {
+		buffer   [32 << 10]byte
+		deadline tock.Deadline
+	}
+	before := liveHeap()
+	for range 2000 {
+		s := new(stream)
+		s.buffer[0]++
+		s.deadline.Set(time.Now().Add(5 * time.Minute))
+		s.deadline.Done()
+	}
+	awaitHeap(t, before+1<<20)
+}
+
+func TestTheFirstSetOfADeadlineAllocatesOnce(t *testing.T) {
+	deadlines, at := make([]tock.Deadline, 1001), time.Now().Add(time.Hour)
+	next := deadlines
+	equal(t, "allocations", testing.AllocsPerRun(1000, func() {
+		next[0].Set(at)
+		next = next[1:]
+	}), 1)
+	for i := range deadlines {
+		deadlines[i].Set(time.Time{})
+	}
 }
 
 func TestEmptyTimeoutsAreSmallOnManyProcessors(t *testing.T) {
@@ -188,6 +226,7 @@ func TestMovingAndStoppingDoNotAllocate(t *testing.T) {
 			ts.Reset("key", d)
 		}
 		timer.Stop()
+		timer.Init(nop)
 	})
 	equal(t, "allocations", allocs, 0)
 }

@@ -72,6 +72,7 @@ func (m *timerModel) step(random *rand.Rand, i int, d time.Duration) {
 func (m *timerModel) checkStats() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	equal(m.t, "the rules", m.wheel.Verify(), nil)
 	stats := m.wheel.Stats()
 	equal(m.t, "pending", stats.Pending, len(m.due))
 	equal(m.t, "fired", stats.Fired, m.fired)
@@ -97,6 +98,7 @@ func TestTimersMatchAModel(t *testing.T) {
 						}
 						m.step(random, random.IntN(size), d)
 					}
+					equal(t, "the rules", m.wheel.Verify(), nil)
 					pass(upTo(2 * time.Second))
 					if random.IntN(10) == 0 {
 						m.checkStats()

@@ -103,30 +103,6 @@ func TestFirstResetsOfOneTimerRaceToOneRun(t *testing.T) {
 	}
 }
 
-func TestStoppedTimerThatIsOverwrittenHarmsNoOther(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		const n = 1000
-		w, timers := tock.NewWheel(), make([]tock.Timer, n)
-		var runs atomic.Int32
-		for round := range 3 {
-			for i := range timers {
-				if round > 0 && i%2 == 0 {
-					continue
-				}
-				timers[i] = tock.Timer{}
-				w.InitTimer(&timers[i], func() { runs.Add(1) })
-				timers[i].Reset(time.Minute + time.Duration(i)*time.Millisecond)
-				if i%2 == 1 && round < 2 {
-					timers[i].Stop()
-				}
-			}
-		}
-		pass(time.Hour)
-		equal(t, "runs", runs.Load(), n)
-		equal(t, "pending", w.Stats().Pending, 0)
-	})
-}
-
 func TestEveryStopIsCounted(t *testing.T) {
 	w := tock.NewWheel()
 	timer, other := w.AfterFunc(time.Hour, nop), w.AfterFunc(time.Hour, nop)

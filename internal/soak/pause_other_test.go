@@ -2,7 +2,10 @@
 
 package soak
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 // runInPausedChild does nothing where no signal stops a process.
-func runInPausedChild(*testing.T) bool { return false }
+func runInPausedChild(*testing.T, time.Duration) bool { return false }

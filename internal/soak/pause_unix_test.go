@@ -17,8 +17,9 @@ import (
 const childMark = "TOCK_SOAK_CHILD"
 
 // runInPausedChild runs the test in a child process, which it keeps stopping and
-// continuing, and returns true. In that child it returns false.
-func runInPausedChild(t *testing.T) bool {
+// continuing, and returns true. In that child it returns false. The child runs for up to
+// the given time between two stops.
+func runInPausedChild(t *testing.T, between time.Duration) bool {
 	if os.Getenv(childMark) != "" {
 		go func() { // so as not to outlive a parent that is killed
 			_, _ = io.Copy(io.Discard, os.Stdin)
@@ -57,7 +58,7 @@ func runInPausedChild(t *testing.T) bool {
 			}
 			t.Logf("the process was stopped and continued %d times", pauses)
 			return true
-		case <-time.After(upTo(time.Second)):
+		case <-time.After(upTo(between)):
 		}
 		// A signal fails only if the child has exited, which the next turn sees.
 		if child.Process.Signal(syscall.SIGSTOP) == nil {

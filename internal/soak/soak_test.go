@@ -2,6 +2,7 @@ package soak
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
@@ -33,6 +34,7 @@ var scenarios = []struct {
 }{
 	{"timers", 4, playTimers},
 	{"embedded timers", 2, playEmbeddedTimers},
+	{"long timers", 1, playLongTimers},
 	{"deadlines", 1, playDeadlines},
 	{"channel timers", 2, playChannelTimers},
 	{"tickers", 1, playTickers},
@@ -62,7 +64,7 @@ type soak struct {
 }
 
 func TestNothingIsEarlyLostOrDoubled(t *testing.T) {
-	if runInPausedChild(t) {
+	if runInPausedChild(t, time.Second) {
 		return
 	}
 	s := &soak{
@@ -144,6 +146,9 @@ func (s *soak) run(t *testing.T) {
 }
 
 func (s *soak) checkIdle(t *testing.T) {
+	if err := errors.Join(verify(s.wheel), verify(tock.Default())); err != nil {
+		t.Error(err)
+	}
 	for name, pending := range map[string]int{
 		"default wheel": tock.Default().Stats().Pending,
 		"wheel":         s.wheel.Stats().Pending,

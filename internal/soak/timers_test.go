@@ -3,9 +3,20 @@ package soak
 import (
 	"context"
 	"time"
+	"unsafe"
 
 	"github.com/tocklib/tock"
+	"github.com/tocklib/tock/internal/timers"
 )
+
+// verify checks the rules of a wheel on which no call is under way.
+func verify(w *tock.Wheel) error { return (*timers.Wheel)(unsafe.Pointer(w)).Verify() }
+
+func (r *round) verify(w *tock.Wheel) {
+	if err := verify(w); err != nil {
+		r.failf("%v", err)
+	}
+}
 
 // onWheel plays f on the shared wheel, or on a new one that must end up empty.
 func (r *round) onWheel(f func(*tock.Wheel)) {
@@ -16,6 +27,7 @@ func (r *round) onWheel(f func(*tock.Wheel)) {
 	w := tock.NewWheel(r.wheelOptions()...)
 	f(w)
 	r.settle()
+	r.verify(w)
 	if pending := w.Stats().Pending; pending != 0 {
 		r.failf("%d pending on a wheel that owes nothing", pending)
 	}
@@ -46,6 +58,25 @@ func playEmbeddedTimers(r *round) {
 	})
 }
 
+// Long timers are reset both ways so often that most calls read no clock and take no lock.
+func playLongTimers(r *round) {
+	w, handles := tock.NewWheel(), make([]handle, r.spread(1, 5000))
+	long := func() time.Duration { return time.Second + time.Duration(r.spread(1, 2e8)) }
+	for i := range handles {
+		a, d, t := r.open(), long(), new(tock.Timer)
+		w.InitTimer(t, callback(a, r.mischief()))
+		a.start(d, func() { t.Reset(d) })
+		handles[i] = handle{a, t.Stop, t.Reset, true}
+	}
+	for range r.spread(1, 10) {
+		for range 10_000 {
+			handles[r.IntN(len(handles))].disturb(long())
+		}
+		r.verify(w)
+		time.Sleep(r.delay())
+	}
+}
+
 // Each Deadline is moved about while a reader waits, and must be exceeded at its last time.
 func playDeadlines(r *round) {
 	for range r.spread(1, 500) {
@@ -74,20 +105,20 @@ func playDeadlines(r *round) {
 // from before a Reset is early, and one from before a Stop is doubled.
 func playChannelTimers(r *round) {
 	r.onWheel(func(w *tock.Wheel) {
-		timers := make([]*tock.Timer, r.spread(1, 10_000))
-		for i := range timers {
+		all := make([]*tock.Timer, r.spread(1, 10_000))
+		for i := range all {
 			d := r.delay()
-			r.open().start(d, func() { timers[i] = w.NewTimer(d) })
+			r.open().start(d, func() { all[i] = w.NewTimer(d) })
 			for r.oneIn(2) {
 				j := r.IntN(i + 1)
-				a, t := r.accounts[j], timers[j]
+				a, t := r.accounts[j], all[j]
 				if r.oneIn(3) {
 					receiveIfReady(a, t.C)
 				}
 				handle{a, t.Stop, t.Reset, true}.disturb(r.delay())
 			}
 		}
-		for i, t := range timers {
+		for i, t := range all {
 			a := r.accounts[i]
 			if !a.close() {
 				a.record((<-t.C).Sub(origin))

@@ -33,7 +33,7 @@ func (a *anchor) page() wheel.Page    { return a.block().first + wheel.Page(*a) 
 
 // key returns a time by which the page is looked at. It is true only for a keyed entry.
 func (a *anchor) key() int64 {
-	step()
+	stepAtKey(a)
 	if keys := a.block().keys.Load(); keys != nil {
 		return keys[*a].Load()
 	}
@@ -85,7 +85,7 @@ func (at *anchorTable) shrink(timers int) {
 }
 
 func (t *Timer) loadAnchor() *anchor {
-	step()
+	stepAtAnchor(t)
 	return (*anchor)(atomic.LoadPointer(&t.anchor))
 }
 

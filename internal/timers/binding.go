@@ -41,7 +41,7 @@ func (t *Timer) stopByBinding() bool {
 	case b.channel:
 		return b.wheel.stopChannel(t)
 	case b.bubble != nil:
-		return b.bubble.Stop()
+		return b.bubble.stop()
 	}
 	return false
 }
@@ -68,7 +68,7 @@ func (b *binding) reset(t *Timer, now int64, current clock.Clock, deadline int64
 		return b.bubble.reset(time.Duration(deadline - now))
 	}
 	b.wheel.bind(t)
-	return t.resetByBinding(time.Duration(deadline - now))
+	return t.loadAnchor().binding().reset(t, now, current, deadline)
 }
 
 // bind gives an unstarted entry its binding, unless another call has just done so.
@@ -81,7 +81,7 @@ func (w *Wheel) bind(t *Timer) {
 	} else {
 		a = w.handToBubble(t)
 	}
-	step()
+	stepAtAnchor(t)
 	atomic.CompareAndSwapPointer(&t.anchor, unsafe.Pointer(w.unstarted), unsafe.Pointer(a))
 }
 

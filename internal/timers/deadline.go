@@ -21,9 +21,7 @@ type Deadline struct {
 }
 
 // NewDeadline returns a Deadline that is not set.
-func (w *Wheel) NewDeadline() *Deadline {
-	return &Deadline{entry: Timer{anchor: unsafe.Pointer(w.unstarted)}}
-}
+func (w *Wheel) NewDeadline() *Deadline { return &Deadline{entry: w.unstartedEntry(nil)} }
 
 // callback returns what an entry calls.
 func (t *Timer) callback() func() {

@@ -51,5 +51,5 @@
 // that shard, and only while the entry is idle and counts no stop.
 //
 // Under the build tag tock_model, the package's tests run this very code through every
-// interleaving of a few calls. Each access to shared memory is preceded by a call of step.
+// interleaving of a few calls. Each access to shared memory is preceded by a step; see step.go.
 package timers

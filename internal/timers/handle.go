@@ -21,17 +21,22 @@ func (t *Timer) entry() *Timer { return (*Timer)(atomic.LoadPointer(&t.action)) 
 func (w *Wheel) Init(t *Timer, f func()) {
 	w.checkMade()
 	action := actionOf(f)
-	var entry *Timer
-	if t.isHandle() {
-		entry = t.ownEntry()
-		entry.release()
-	} else {
+	if !t.isHandle() {
 		t.release()
-		entry = new(Timer)
+		t.storeAnchor(nil)
+		entry := w.unstartedEntry(action)
+		t.setEntry(&entry)
+		return
 	}
+	entry := t.ownEntry()
+	entry.release()
 	entry.action = action
+	entry.store(w.custom)
 	entry.storeAnchor(w.unstarted)
-	t.setEntry(entry)
+}
+
+func (w *Wheel) unstartedEntry(action unsafe.Pointer) Timer {
+	return Timer{action: action, state: uint64(w.custom), anchor: unsafe.Pointer(w.unstarted)}
 }
 
 // setEntry makes t a handle. The atomic store of a pointer also keeps t off the stack, where
@@ -41,17 +46,11 @@ func (t *Timer) setEntry(entry *Timer) {
 	t.store(t.handleState())
 }
 
-// release returns an entry or a channel timer to the zero state. It panics if it is pending.
+// release ends the binding of t, if it has one. It panics if t is pending.
 func (t *Timer) release() {
-	a := t.loadAnchor()
-	if a == nil {
-		return
-	}
-	if !a.binding().release(t) {
+	if a := t.loadAnchor(); a != nil && !a.binding().release(t) {
 		panic("tock: Init called on pending Timer")
 	}
-	t.storeAnchor(nil)
-	t.store(0)
 }
 
 // copies orders the first calls on the copies of handles.
@@ -72,7 +71,8 @@ func (t *Timer) ownEntry() *Timer {
 		if b.pending(original) {
 			panic(copied)
 		}
-		t.setEntry(&Timer{action: original.action, anchor: unsafe.Pointer(b.wheel.unstarted)})
+		entry := b.wheel.unstartedEntry(original.action)
+		t.setEntry(&entry)
 	}
 	return t.entry()
 }

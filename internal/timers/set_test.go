@@ -1,3 +1,5 @@
+//go:build !tock_model
+
 package timers
 
 import (
@@ -7,17 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tocklib/tock/internal/engine"
 	"github.com/tocklib/tock/internal/histogram"
 )
-
-func newWheel() *Wheel {
-	var config engine.Config
-	config.Init(Unlimited)
-	w := new(Wheel)
-	w.Setup(config)
-	return w
-}
 
 func count(w *Wheel) (pending int, fired uint64) {
 	w.Count(func(n int, _ uint64, _ time.Duration, lateness *histogram.Counts) {
@@ -49,7 +42,7 @@ func resetWhileLocked(t *Timer, n int) (pending int32) {
 func TestIdleTimerLeavesAShardThatItHadToWaitFor(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
 	const callers = 4
-	w, timer := newWheel(), new(Timer)
+	w, timer := newWheel(Unlimited), new(Timer)
 	fired := make(chan struct{})
 	w.AfterFunc(timer, 0, func() { fired <- struct{}{} })
 	<-fired

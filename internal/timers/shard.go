@@ -16,7 +16,7 @@ import (
 type shard struct {
 	engine.Shard[*Timer]
 	set     *shardSet
-	custom  state // stateCustom, if its entries need that
+	custom  state // that of its Wheel
 	anchors anchorTable
 	far     map[*Timer]int64 // deadlines that do not fit in a state, except Never
 
@@ -26,11 +26,8 @@ type shard struct {
 }
 
 func newShard(w *Wheel) *shard {
-	s := &shard{set: &w.shards}
+	s := &shard{set: &w.shards, custom: w.custom}
 	s.Init(&w.config, s, &s.lateness)
-	if !w.config.IsDefault() {
-		s.custom = stateCustom
-	}
 	s.anchors.binding = binding{wheel: w, shard: s}
 	s.anchors.unfiled = newAnchor(&s.anchors.binding)
 	return s
@@ -65,12 +62,16 @@ func (s *shard) reset(t *Timer, now, deadline int64) bool {
 	return s.file(t, now, deadline).pending()
 }
 
-// fileStamp is reset for a caller that has not read the clock, and so may be in a bubble. It
-// reports false if the alarm would have to be set. It needs no lock.
-func (s *shard) fileStamp(t *Timer, stamp int64) (old state, ok bool) {
+// fileStamp is Reset for a caller that has not read the clock, and so may be in a bubble. It
+// reports false if t has no shard, or the alarm would have to be set. It needs no lock.
+func (t *Timer) fileStamp(stamp int64) (old state, ok bool) {
+	s := t.binding("Reset").shard
+	if s == nil {
+		return 0, false
+	}
 	s = s.lockFor(t)
 	defer s.Unlock()
-	if s.custom != 0 || !s.ArmedBy(stamp) {
+	if !s.ArmedBy(stamp) {
 		return 0, false
 	}
 	return s.file(t, engine.LongAgo, stamp), true
@@ -103,7 +104,7 @@ func (s *shard) file(t *Timer, since, deadline int64) state {
 	if t.load().filed() && !s.Holds(t.loadAnchor().page(), t) {
 		panic(copied)
 	}
-	old := t.change(func(st state) state { return st.file(deadline) | s.custom })
+	old := t.change(func(st state) state { return st.file(deadline) })
 	if !old.filed() {
 		t.storeAnchor(s.add(t, since, deadline))
 		s.sweepForRefiling()
@@ -155,7 +156,7 @@ func (s *shard) release(t *Timer) bool {
 	}
 	s.stopped.Add(old.stops())
 	t.storeAnchor(s.anchors.binding.wheel.unstarted) // the stop list may still have it
-	t.store(0)
+	t.store(s.custom)
 	return true
 }
 

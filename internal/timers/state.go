@@ -66,14 +66,14 @@ func (s state) sweep() state {
 }
 
 func (t *Timer) load() state {
-	step()
+	stepAtState(t)
 	return state(atomic.LoadUint64(&t.state))
 }
 
 func (t *Timer) store(s state) { atomic.StoreUint64(&t.state, uint64(s)) }
 
 func (t *Timer) compareAndSwap(old, next state) bool {
-	step()
+	stepAtState(t)
 	return atomic.CompareAndSwapUint64(&t.state, uint64(old), uint64(next))
 }
 

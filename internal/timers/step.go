@@ -2,8 +2,12 @@
 
 package timers
 
-// step marks a place where the model may let another goroutine go on.
-func step() {}
+// These mark the places where the model may let another goroutine go on: before a write to
+// shared memory, and before a reading of each word that is read without the lock.
+func step()               {}
+func stepAtState(*Timer)  {}
+func stepAtAnchor(*Timer) {}
+func stepAtKey(*anchor)   {}
 
 func (s *shard) lock()         { s.Lock() }
 func (s *shard) tryLock() bool { return s.TryLock() }

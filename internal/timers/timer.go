@@ -59,10 +59,11 @@ func (t *Timer) Reset(d time.Duration) bool {
 		return t.resetByBinding(d)
 	}
 	if stamp, ok := epoch.Stamp(d); ok {
-		if s.mayPostpone(stamp) && t.compareAndSwap(s, s.withDeadline(stamp)) {
-			return s.pending()
+		old, ok := t.tryReset(s, stamp)
+		if !ok {
+			old, ok = t.fileStamp(stamp)
 		}
-		if old, ok := t.resetToStamp(s, stamp); ok {
+		if ok {
 			return old.pending()
 		}
 	}
@@ -71,17 +72,6 @@ func (t *Timer) Reset(d time.Duration) bool {
 		epoch.Note(now, d)
 	}
 	return t.resetAt(now, current, clock.Add(now, d))
-}
-
-// resetToStamp reports false if the caller must read the clock after all.
-func (t *Timer) resetToStamp(s state, stamp int64) (old state, ok bool) {
-	if old, ok = t.tryReset(s, stamp); ok {
-		return old, true
-	}
-	if a := t.loadAnchor(); a != nil && a.binding().shard != nil {
-		return a.binding().shard.fileStamp(t, stamp)
-	}
-	return old, false
 }
 
 // resetAt is Reset of an entry, for a caller that has read its clock.

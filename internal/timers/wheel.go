@@ -19,6 +19,7 @@ const wheelName = "tock: Wheel"
 // A Wheel is the shards and the waker of one tock.Wheel.
 type Wheel struct {
 	config    engine.Config
+	custom    state   // stateCustom, if its entries need that
 	unstarted *anchor // of entries that Reset has yet to start
 	channels  *anchor // of channel timers
 	shards    shardSet
@@ -28,6 +29,9 @@ type Wheel struct {
 // Setup readies a Wheel.
 func (w *Wheel) Setup(config engine.Config) {
 	w.config = config
+	if !config.IsDefault() {
+		w.custom = stateCustom
+	}
 	w.unstarted = newAnchor(&binding{wheel: w})
 	w.channels = newAnchor(&binding{wheel: w, channel: true})
 	w.shards.init(w)
