@@ -23,7 +23,7 @@ import (
 	"github.com/tocklib/tock/internal/workers"
 )
 
-// LongAgo, given as the time from which a delay counts, lets a deadline wait a whole tick.
+// LongAgo lets a deadline wait a whole tick, if it is given as the time from which the delay counts.
 const LongAgo = -1 << 62
 
 // An Owner knows what the entries of a shard refer to. It is called with the lock held.
