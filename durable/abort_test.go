@@ -178,3 +178,19 @@ func TestAbortDuringAClaimIsNotMissed(t *testing.T) {
 		q.await(q.add(durable.Job{Kind: "k"}), durable.Canceled)
 	})
 }
+
+func TestAbortedJobShowsItAndKeepsItsKeyFromARetry(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		q := db.queue()
+		old := db.kill(keyed("old"))[0]
+		id := q.add(keyed("new"))
+		claim(t, db.backend().NewClaimer(), wantOf(1, "k"))
+		equal(t, "aborting at first", q.get(id).Aborting, false)
+		q.abort(id)
+		job := q.get(id)
+		equal(t, "state", job.State, durable.Running)
+		equal(t, "aborting", job.Aborting, true)
+		is(t, q.Retry(t.Context(), old), durable.ErrKeyInUse)
+		equal(t, "jobs retried", q.retryAll(durable.Filter{}), 0)
+	})
+}

@@ -31,6 +31,10 @@ type request struct {
 	jobsEnded, abortWakeups uint64 // the pool's and the worker's counts at that time
 }
 
+func (w *worker) newClaimer(p *pool) *claimer {
+	return &claimer{worker: w, pool: p, source: w.db.NewClaimer(), most: batchSize}
+}
+
 func (c *claimer) step(ctx context.Context) (time.Duration, error) {
 	if !c.hasRoom(1) {
 		await(ctx, c.pool.roomFreed, forever)
@@ -57,7 +61,7 @@ func (c *claimer) step(ctx context.Context) (time.Duration, error) {
 	// To interrupt a claim at shutdown could leave its jobs claimed by nobody.
 	ctx, cancel := c.bounded(c.storeCtx)
 	defer cancel()
-	claim, err := c.source.Claim(ctx, asked.Want)
+	claim, err := c.claim(ctx, asked.Want)
 	took := time.Since(asked.at)
 	if err != nil {
 		c.resize(asked.Limit, took)
@@ -67,6 +71,16 @@ func (c *claimer) step(ctx context.Context) (time.Duration, error) {
 	c.resize(len(claim.Jobs), took)
 	c.start(asked, claim)
 	return c.pause(asked, claim, took), nil
+}
+
+// claim asks the store for jobs. Their kinds' terms are stored first, since any of the
+// jobs may kill this process.
+func (c *claimer) claim(ctx context.Context, want store.Want) (claim store.Claim, err error) {
+	defer c.calling(&c.pool.claims)(&err)
+	if err := c.storeNewTerms(ctx); err != nil {
+		return store.Claim{}, err
+	}
+	return c.source.Claim(ctx, want)
 }
 
 // hasRoom reports whether the pool has room for n jobs, or is empty.
@@ -114,9 +128,9 @@ func (c *claimer) pause(asked request, got store.Claim, took time.Duration) time
 	case got.More, placeFreed:
 		return 0
 	case got.Next.IsZero():
-		return c.poll
+		return c.pollInterval()
 	case got.Next.After(got.Now):
-		return min(got.Next.Sub(got.Now), c.poll)
+		return min(got.Next.Sub(got.Now), c.pollInterval())
 	}
 	// A due job is locked: mostly by another worker's claim, for a moment, but
 	// perhaps by a user's transaction. Neither will say if it rolls back.
@@ -132,7 +146,8 @@ func (c *claimer) start(asked request, claim store.Claim) {
 	runs := make([]*run, len(claim.Jobs))
 	for i := range claim.Jobs {
 		record := &claim.Jobs[i]
-		runs[i] = &run{pool: c.pool, job: infoOf(record), history: record.Failures, due: asked.at.Add(record.Due.Sub(claim.Now))}
+		ready := slices.MaxFunc([]time.Time{record.Due, record.Queued, record.Freed}, time.Time.Compare)
+		runs[i] = &run{pool: c.pool, job: infoOf(record), history: record.Failures, ready: asked.at.Add(ready.Sub(claim.Now))}
 	}
 	slices.SortFunc(runs, func(a, b *run) int { return cmp.Or(a.job.Due.Compare(b.job.Due), cmp.Compare(a.job.ID, b.job.ID)) })
 

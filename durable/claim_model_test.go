@@ -36,7 +36,7 @@ func TestEveryClaimReturnsAndEveryJobIsClaimedOnce(t *testing.T) {
 					t.Fatalf("job %d was claimed twice, early or while paused", job.ID)
 				}
 				delete(waiting, job.ID)
-				outcomes = append(outcomes, store.Outcome{ID: job.ID, Lease: c.Lease, State: store.Done, Attempts: 1})
+				outcomes = append(outcomes, store.Outcome{ID: job.ID, Lease: c.Lease, Kind: job.Kind, Tenant: job.Tenant, State: store.Done, Attempts: 1})
 			}
 			if outcomes != nil {
 				check(t, errorOf(backend.Finish(ctx, outcomes)))
@@ -64,7 +64,11 @@ func TestEveryClaimReturnsAndEveryJobIsClaimedOnce(t *testing.T) {
 					q.add(durable.Job{Kind: kind, Tenant: jobs[0].Tenant, Due: time.Now().Add(time.Hour)})
 				case 2:
 					paused[kind] = r.IntN(3) == 0
-					check(t, operator.SetPaused(t.Context(), kind, paused[kind]))
+					change := store.Change{Op: store.Resume}
+					if paused[kind] {
+						change.Op = store.Pause
+					}
+					check(t, operator.ChangeRule(t.Context(), kind, change))
 					check(t, q.SetLimit(t.Context(), kind, sched.Limit{Running: r.IntN(2) * r.IntN(2*limit)}))
 				default:
 					claimer := claimers[r.IntN(len(claimers))]

@@ -73,7 +73,7 @@ func TestClaimTakesOneSuspectAndNoneThatIsBarred(t *testing.T) {
 		first := claim(t, backend.NewClaimer(), wantOf(len(ids), "k"))
 		var outcomes []store.Outcome
 		for i, id := range ids {
-			outcomes = append(outcomes, store.Outcome{ID: id, Lease: first.Lease, State: store.Waiting, Crashes: crashes[i]})
+			outcomes = append(outcomes, store.Outcome{ID: id, Lease: first.Lease, Kind: "k", State: store.Waiting, Crashes: crashes[i]})
 		}
 		check(t, errorOf(backend.Finish(t.Context(), outcomes)))
 

@@ -20,7 +20,13 @@
 //
 // A kind of job can have typed arguments ([Kind]), workers of its own
 // ([Queue.Configure]) and a limit over all processes ([Queue.SetLimit]). Its jobs
-// can name tenants, who take turns under a backlog.
+// can name tenants. Those take turns under a backlog, and each can have a limit, a
+// pause, a hold ([Queue.Hold]) and an order ([Queue.SetOrdered]).
+//
+// Jobs can work together. One can wait for a batch of others ([Job].After), give
+// a result to a caller ([SetResult], [Queue.Wait]), or commit together with its
+// own writes, by a store's CompleteTx. Package durabletest tests all of this
+// without sleeping.
 //
 // docs/durable.md is the guide, with the guarantees and the limits on size, and
 // docs/durable-production.md has advice for operators.

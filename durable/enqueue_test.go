@@ -40,6 +40,8 @@ func TestJobsComeBackAsTheyWentIn(t *testing.T) {
 			{Kind: " 日本語🙂\n", Key: "\u00e9\r\n", Due: time.Date(9999, 12, 31, 23, 59, 59, 999_999_000, time.UTC)},
 			{Kind: "tenant", Tenant: noise(255), Meta: map[string]string{"": "", "a\x00\"": "<\n🙂>", "big": noise(16_000)}, Due: nextWeek},
 			{Kind: noise(255), Key: noise(2048), Payload: []byte(noise(1 << 20)), Due: nextWeek, MaxAttempts: math.MaxInt32},
+			{Kind: noise(255), Key: noise(2048), Tenant: noise(255), Batch: noise(255), After: noise(254), ExpireAfter: time.Hour, Due: nextWeek},
+			{Kind: "last", Due: time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC), ExpireAfter: 100 * 365 * 24 * time.Hour},
 		}
 		ids, err := db.queue().Enqueue(t.Context(), jobs...)
 		check(t, err)
@@ -93,11 +95,16 @@ func TestBadJobStoresNothingOfItsBatch(t *testing.T) {
 			"meta of 65 entries":          {Kind: "k", Meta: crowded},
 			`meta entry "a" is not valid`: {Kind: "k", Meta: map[string]string{"a": "\xff"}},
 			"Once needs a key":            {Kind: "k", Once: true},
+			"batch of 256 bytes":          {Kind: "k", Batch: noise(256)},
+			"After of 256 bytes":          {Kind: "k", After: noise(256)},
+			"After its own batch":         {Kind: "k", Batch: "b", After: "b"},
+			"negative ExpireAfter":        {Kind: "k", ExpireAfter: -1},
 			"MaxAttempts -1":              {Kind: "k", MaxAttempts: -1},
 		} {
 			_, err := q.Enqueue(t.Context(), durable.Job{Kind: "good"}, bad)
 			mentions(t, err, cause)
 			mentions(t, err, "index 1")
+			is(t, err, durable.ErrInvalid)
 		}
 		_, err := q.Cancel(t.Context(), "k", "")
 		mentions(t, err, "empty key")
@@ -197,8 +204,7 @@ func TestJobEnqueuedInATransactionRunsOnlyAfterItsCommit(t *testing.T) {
 
 func TestCancelInATransactionHoldsTheJobUntilItEnds(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
-		calls := &spy{Backend: db.backend()}
-		s, q := db.open(), db.queueThrough(calls)
+		s, q := db.open(), db.queue()
 		runs := q.intercept("k")
 		cancel := func(key string) transaction {
 			tx := db.begin(s)
@@ -213,8 +219,8 @@ func TestCancelInATransactionHoldsTheJobUntilItEnds(t *testing.T) {
 		q.start()
 		if db.isPostgres() {
 			q.flush()
-		} else { // where the transaction holds up the whole claim
-			eventually(t, "a claim has begun", func() bool { return calls.claims.Load() > 0 })
+		} else { // where the transaction holds up the whole worker
+			eventually(t, "the worker has begun", func() bool { return q.Health() == nil })
 		}
 		equal(t, "runs during the transaction", len(runs), 0)
 		check(t, tx.rollback())

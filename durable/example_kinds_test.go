@@ -67,10 +67,10 @@ func ExampleQueue_SetLimit() {
 
 	// Over all processes: four calls at once, and ten a second after a burst of 20.
 	fmt.Println(q.SetLimit(ctx, "call api", sched.Limit{Running: 4, Every: 100 * time.Millisecond, Burst: 20}))
-	fmt.Printf("%+v\n", must(q.Kinds(ctx))[0].Limit)
+	fmt.Println(must(q.Kinds(ctx))[0].Limit)
 	// Output:
 	// <nil>
-	// {Running:4 Every:100ms Burst:20}
+	// 4 at once, 1 every 100ms, bursts of 20
 }
 
 func ExampleQueue_Pause() {

@@ -13,15 +13,15 @@ import (
 	"github.com/tocklib/tock/internal/retry"
 )
 
-// A run is a job from its claim until its result is known.
+// A run is a job from its claim until its outcome is known.
 type run struct {
 	kindSetup // with the queue's defaults filled in
 	job       JobInfo
 	history   []byte    // job.Failures as they are stored
-	due       time.Time // by this process's clock
+	ready     time.Time // since when it could have started, by this process's clock
 	pool      *pool
 	lease     *lease
-	ctx       context.Context
+	ctx       runContext
 	cancel    context.CancelCauseFunc
 
 	// Guarded by Queue.mu.
@@ -31,9 +31,22 @@ type run struct {
 	ended          bool
 }
 
-// A report is what a handler said, in a form that is safe to examine: the methods
-// of its error are the handler's code too, and may panic.
-type report struct {
+// A runContext is a handler's context, in which SetResult and CompleteTx find its run.
+type runContext struct {
+	context.Context
+	run store.Run
+}
+
+func (c *runContext) Value(key any) any {
+	if key == (store.RunKey{}) {
+		return &c.run
+	}
+	return c.Context.Value(key)
+}
+
+// A handlerResult is what a handler returned, in a form that is safe to examine: the
+// methods of its error are the handler's code too, and may panic.
+type handlerResult struct {
 	err       error // nil for success
 	text      string
 	panicked  bool // or called runtime.Goexit
@@ -43,11 +56,11 @@ type report struct {
 	delay     time.Duration // of Snooze or sched.RetryAfter
 }
 
-func reportOf(err error) report {
+func resultOf(err error) handlerResult {
 	if err == nil {
-		return report{}
+		return handlerResult{}
 	}
-	r := report{err: err, text: err.Error(), permanent: retry.IsPermanent(err), canceled: errors.Is(err, context.Canceled)}
+	r := handlerResult{err: err, text: err.Error(), permanent: retry.IsPermanent(err), canceled: errors.Is(err, context.Canceled)}
 	r.delay, _ = retry.After(err)
 	if snooze, ok := errors.AsType[snoozeError](err); ok && !r.permanent {
 		r.snoozed, r.delay = true, snooze.delay
@@ -55,48 +68,53 @@ func reportOf(err error) report {
 	return r
 }
 
-func panicReport(text string) report {
-	return report{err: errors.New(text), text: text, panicked: true}
+func panicResult(text string) handlerResult {
+	return handlerResult{err: errors.New(text), text: text, panicked: true}
 }
 
-var goexitReport = panicReport("the handler called runtime.Goexit")
+var goexitResult = panicResult("the handler called runtime.Goexit")
 
 // admit counts a claimed job as running under l. The caller holds mu.
 func (w *worker) admit(r *run, l *lease) {
-	r.kindSetup, r.lease = w.kinds[r.job.Kind], l
+	job := &r.job
+	r.kindSetup, r.lease = w.kinds[job.Kind], l
 	r.policy = w.withDefaults(r.policy)
-	r.job.MaxAttempts = cmp.Or(r.job.MaxAttempts, r.policy.MaxAttempts)
-	r.ctx, r.cancel = context.WithCancelCause(l.ctx)
+	job.MaxAttempts = cmp.Or(job.MaxAttempts, r.policy.MaxAttempts)
+	r.ctx.Context, r.cancel = context.WithCancelCause(l.ctx)
+	r.ctx.run.Lost, r.ctx.run.MaxResult = l.isLost, w.storeConfig.MaxPayload
+	r.ctx.run.Success = store.Outcome{
+		ID: job.ID, Lease: l.id, Kind: job.Kind, Tenant: job.Tenant, Batch: job.Batch, State: store.Done, Attempts: 1, Repeat: job.Repeat,
+	}
 	w.addSuspect(r)
-	w.runs[r.job.ID] = r
+	w.runs[job.ID] = r
 	w.running++
 	w.held++
 	r.pool.running++
 	r.pool.held++
 }
 
-// execute calls a run's handler and hands in its result.
+// execute calls a run's handler and hands in what it returns.
 func (w *worker) execute(r *run) {
 	if !w.begin(r) {
 		w.end(r, nil)
 		return
 	}
-	ctx := r.ctx
+	var ctx context.Context = &r.ctx
 	if r.policy.Timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, r.policy.Timeout)
 		defer cancel()
 	}
-	said := goexitReport
+	result := goexitResult
 	defer func() {
 		if v := recover(); v != nil {
-			said = panicReport(fmt.Sprintf("panic: %v\n\n%s", v, debug.Stack()))
+			result = panicResult(fmt.Sprintf("panic: %v\n\n%s", v, debug.Stack()))
 		}
-		w.end(r, &said)
+		w.end(r, &result)
 	}()
-	said = reportOf(r.handler(ctx, r.job))
-	if said.err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		said.text = fmt.Sprintf("timed out after %v: %s", r.policy.Timeout, said.text)
+	result = resultOf(r.handler(ctx, r.job))
+	if result.err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		result.text = fmt.Sprintf("timed out after %v: %s", r.policy.Timeout, result.text)
 	}
 }
 
@@ -108,15 +126,15 @@ func (w *worker) begin(r *run) bool {
 		return false
 	}
 	w.stats.Running++
-	(*histogram.Counts)(&w.stats.Lateness).Observe(time.Since(r.due))
+	(*histogram.Counts)(&w.stats.Lateness).Observe(time.Since(r.ready))
 	return true
 }
 
-// end frees a run's worker and queues its result for the store. The report is nil
+// end frees a run's worker and queues its outcome for the store. The result is nil
 // if the handler was not called, or has not returned in time after an abort.
-func (w *worker) end(r *run, said *report) {
+func (w *worker) end(r *run, result *handlerResult) {
 	w.mu.Lock()
-	if said != nil {
+	if result != nil {
 		w.stats.Running--
 	}
 	already, lost, aborted := r.ended, r.lease.lost(), r.abandon != nil
@@ -126,39 +144,15 @@ func (w *worker) end(r *run, said *report) {
 	}
 	w.mu.Unlock()
 	if already {
-		if said != nil {
-			w.logger.WarnContext(w.jobsCtx, "durable: aborted job's handler returned too late", "id", r.job.ID, "kind", r.job.Kind, "error", said.err)
+		if result != nil {
+			w.logger.WarnContext(w.jobsCtx, "durable: aborted job's handler returned too late", "id", r.job.ID, "kind", r.job.Kind, "error", result.err)
 		}
 		return
 	}
 	r.cancel(nil)
-
-	res := result{
-		Outcome: store.Outcome{ID: r.job.ID, Lease: r.lease.id, State: store.Waiting},
-		pool:    r.pool, lease: r.lease, kind: r.job.Kind, keyed: r.job.Key != "", suspectCrashes: r.suspectCrashes,
-	}
-	o := &res.Outcome
-	switch {
-	case lost:
-		res.counter = &w.stats.Refused
-		w.loseLease(o, r, said)
-	case said != nil && said.err == nil:
-		res.counter = &w.stats.Done
-		o.State, o.Attempts, o.Repeat = store.Done, 1, r.job.Repeat
-	case aborted:
-		res.counter = &w.stats.Aborted
-		w.endAborted(o, r, said)
-	case said == nil:
-		res.counter = &w.stats.Canceled
-	case said.snoozed:
-		res.counter = &w.stats.Snoozed
-		o.Delay = max(said.delay, time.Microsecond)
-	case w.jobsCtx.Err() != nil && !said.panicked && (!said.permanent || said.canceled):
-		res.counter = &w.stats.Canceled
-		w.cutShort(o, r, said)
-	default:
-		res.counter = &w.stats.Failed
-		w.fail(o, r, said)
+	e := w.endingOf(r, result, lost, aborted)
+	if e.Completion == nil {
+		w.log(e)
 	}
 
 	w.mu.Lock()
@@ -168,37 +162,7 @@ func (w *worker) end(r *run, said *report) {
 	}
 	w.running--
 	r.pool.running--
-	w.results = append(w.results, res)
-	w.resultsReady.send()
+	w.endings = append(w.endings, e)
+	w.runEnded.send()
 	r.pool.roomFreed.send()
-}
-
-// keepError stores text as the job's error, and adds it to its failures.
-func (w *worker) keepError(o *store.Outcome, r *run, text string) {
-	o.Error = cut(text, maxErrorText)
-	o.Failures = appendFailure(r.history, Failure{w.storeNow(), w.name, text})
-}
-
-// fail makes o the outcome of a failed attempt.
-func (w *worker) fail(o *store.Outcome, r *run, said *report) {
-	o.Attempts, o.Repeat = 1, r.job.Repeat
-	w.keepError(o, r, said.text)
-	log := w.logger.With("id", r.job.ID, "kind", r.job.Kind, "attempt", r.job.Attempt, "error", said.err)
-	if r.job.Attempt >= r.job.MaxAttempts || said.permanent {
-		o.State = store.Dead
-		log.ErrorContext(w.jobsCtx, "durable: job failed for good")
-		return
-	}
-	o.Delay = max(said.delay, retry.Backoff(r.job.Attempt, r.policy.FirstBackoff, r.policy.LongestBackoff), time.Microsecond)
-	log.WarnContext(w.jobsCtx, "durable: job failed", "retry_in", o.Delay)
-}
-
-// cutShort makes o the outcome of a run that shutdown has ended. It spends no
-// attempt, but keeps whatever the handler said beyond its context's own error.
-func (w *worker) cutShort(o *store.Outcome, r *run, said *report) {
-	o.Delay = max(said.delay, 0)
-	if said.text != context.Canceled.Error() {
-		w.keepError(o, r, said.text)
-		w.logger.WarnContext(w.jobsCtx, "durable: job was cut short by shutdown", "id", r.job.ID, "kind", r.job.Kind, "error", said.err)
-	}
 }

@@ -1,6 +1,7 @@
 package durable
 
 import (
+	"cmp"
 	"encoding/json"
 	"time"
 	"unicode/utf8"
@@ -18,6 +19,8 @@ type Failure struct {
 	Time   time.Time // when it ended, or was found to have crashed
 	Worker string
 	Error  string // up to 1 KiB
+	Cut    bool   // Error is only the start of the text
+	Number int    // 1 for the job's first failure
 }
 
 // A storedFailure is an element of the JSON array in which a store keeps a job's
@@ -26,6 +29,9 @@ type storedFailure struct {
 	Time   int64  `json:"time"` // in microseconds since 1970
 	Worker string `json:"worker"`
 	Error  []byte `json:"error"` // need not be valid text
+	// Format 2 has neither of these.
+	Cut    bool `json:"cut,omitempty"`
+	Number int  `json:"n,omitempty"`
 }
 
 // decodeFailures returns nil for a history that was not written by
@@ -33,7 +39,7 @@ type storedFailure struct {
 func decodeFailures(history []byte) []Failure {
 	var failures []Failure
 	for _, f := range unmarshalFailures(history) {
-		failures = append(failures, Failure{time.UnixMicro(f.Time).UTC(), f.Worker, string(f.Error)})
+		failures = append(failures, Failure{time.UnixMicro(f.Time).UTC(), f.Worker, string(f.Error), f.Cut, f.Number})
 	}
 	return failures
 }
@@ -46,12 +52,19 @@ func unmarshalFailures(history []byte) []storedFailure {
 	if json.Unmarshal(history, &stored) != nil {
 		return nil
 	}
+	for i := range stored {
+		stored[i].Number = cmp.Or(stored[i].Number, i+1)
+	}
 	return stored
 }
 
-// appendFailure returns a history with f added, and the oldest dropped if it is full.
-func appendFailure(history []byte, f Failure) []byte {
-	stored := append(unmarshalFailures(history), storedFailure{f.Time.UnixMicro(), f.Worker, cut(f.Error, store.BriefError)})
+// appendFailure returns a history with a failure added, and the oldest dropped if it is full.
+func appendFailure(history []byte, at time.Time, worker, text string) []byte {
+	stored, number := unmarshalFailures(history), 1
+	if len(stored) > 0 {
+		number += stored[len(stored)-1].Number
+	}
+	stored = append(stored, storedFailure{at.UnixMicro(), worker, cut(text, store.BriefError), len(text) > store.BriefError, number})
 	history, _ = json.Marshal(stored[max(len(stored)-maxFailures, 0):]) // these types always encode
 	return history
 }

@@ -24,9 +24,9 @@ const (
 	maxSchedules = 10_000
 )
 
-// A firer is the state of a loop over repeats. Every worker that handles a
-// repeat's kind tries to fire it, and the store lets one succeed.
-type firer struct {
+// A repeatScheduler is the state of a loop over repeats. Every worker that handles
+// a repeat's kind tries to fire it, and the store lets one succeed.
+type repeatScheduler struct {
 	*worker
 	schedules map[string]parsedSpec // by spec
 	since     map[string]time.Time  // by kind: since when, by the store's clock, this worker has handled it
@@ -45,57 +45,51 @@ type backoff struct {
 	until    time.Time
 }
 
-func newFirer(w *worker) *firer {
-	return &firer{
+func newRepeatScheduler(w *worker) *repeatScheduler {
+	return &repeatScheduler{
 		worker: w, schedules: make(map[string]parsedSpec),
 		since: make(map[string]time.Time), broken: make(map[store.Upcoming]backoff),
 	}
 }
 
-func (f *firer) handledKinds() []string {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.handled
-}
-
 // parse parses the spec of a stored repeat. That fails if this machine lacks the
 // spec's time zone, or a newer release wrote it.
-func (f *firer) parse(spec string) (parsedSpec, error) {
-	if p, ok := f.schedules[spec]; ok {
+func (s *repeatScheduler) parse(spec string) (parsedSpec, error) {
+	if p, ok := s.schedules[spec]; ok {
 		return p, nil
 	}
 	schedule, warning, err := cronspec.ParseStored(spec)
 	if err != nil {
 		return parsedSpec{}, err
 	}
-	if len(f.schedules) == maxSchedules {
-		clear(f.schedules)
+	if len(s.schedules) == maxSchedules {
+		clear(s.schedules)
 	}
-	f.schedules[spec] = parsedSpec{schedule, warning}
-	return f.schedules[spec], nil
+	s.schedules[spec] = parsedSpec{schedule, warning}
+	return s.schedules[spec], nil
 }
 
 // fire enqueues the jobs of the repeats that were due when it began.
-func (f *firer) fire(ctx context.Context) (time.Duration, error) {
-	kinds := f.handledKinds()
+func (s *repeatScheduler) fire(ctx context.Context) (time.Duration, error) {
+	kinds := s.handledKinds()
 	if len(kinds) == 0 {
 		return forever, nil
 	}
 	// Forget the broken repeats that have since been mended or removed.
-	maps.DeleteFunc(f.broken, func(_ store.Upcoming, b backoff) bool { return time.Since(b.until) > store.Horizon })
+	maps.DeleteFunc(s.broken, func(_ store.Upcoming, b backoff) bool { return time.Since(b.until) > store.Horizon })
 	var (
 		began time.Time // by the store's clock
 		after store.RepeatCursor
-		pause = f.poll
+		pause = s.poll
 	)
 	for limit := firstPage; ; limit = min(8*limit, batchSize) {
-		page, now, err := f.upcoming(ctx, kinds, after, limit)
+		page, now, err := s.upcoming(ctx, kinds, after, limit)
 		if err != nil {
 			return 0, err
 		}
 		if began.IsZero() {
 			began = now
-			f.noteWatching(kinds, now)
+			s.noteWatching(kinds, now)
 		}
 		due := page
 		if i := slices.IndexFunc(page, func(r store.Upcoming) bool { return r.Next.After(began) }); i >= 0 {
@@ -103,18 +97,18 @@ func (f *firer) fire(ctx context.Context) (time.Duration, error) {
 		}
 		var firings []store.Firing
 		for _, r := range due {
-			if firing, ok := f.plan(ctx, r, now); ok {
+			if firing, ok := s.plan(ctx, r, now); ok {
 				firings = append(firings, firing)
 			}
 		}
-		verdicts, err := f.apply(ctx, firings)
+		verdicts, err := s.apply(ctx, firings)
 		if err != nil {
 			return 0, err
 		}
 		for i, firing := range firings {
 			switch {
 			case verdicts[i] == store.Busy:
-				pause = min(pause, f.storeNow().Sub(began)+busyPause)
+				pause = min(pause, s.storeNow().Sub(began)+busyPause)
 			case firing.Problem == nil:
 				pause = min(pause, firing.MoveTo.Sub(began))
 			}
@@ -130,74 +124,81 @@ func cursorAt(r store.Upcoming) store.RepeatCursor {
 	return store.RepeatCursor{Next: r.Next, Name: r.Name}
 }
 
-func (f *firer) noteWatching(kinds []string, now time.Time) {
+func (s *repeatScheduler) noteWatching(kinds []string, now time.Time) {
 	for _, kind := range kinds {
-		if since, ok := f.since[kind]; !ok || since.After(now) {
-			f.since[kind] = now
+		if since, ok := s.since[kind]; !ok || since.After(now) {
+			s.since[kind] = now
 		}
 	}
 }
 
 // plan returns what to do with a repeat that is due, if anything. One whose spec
 // cannot be read is left due, for a worker that can.
-func (f *firer) plan(ctx context.Context, r store.Upcoming, now time.Time) (store.Firing, bool) {
-	wait := f.broken[r]
+func (s *repeatScheduler) plan(ctx context.Context, r store.Upcoming, now time.Time) (store.Firing, bool) {
+	wait := s.broken[r]
 	if time.Now().Before(wait.until) {
 		return store.Firing{}, false
 	}
-	spec, err := f.parse(r.Spec)
+	spec, err := s.parse(r.Spec)
 	if err != nil {
 		wait.failures++
 		wait.until = time.Now().Add(retry.Backoff(wait.failures, time.Second, 10*time.Minute))
-		f.broken[r] = wait
-		f.logger.ErrorContext(ctx, "durable: cannot fire a repeat", "name", r.Name, "error", err, "failures", wait.failures)
+		s.broken[r] = wait
+		s.logger.ErrorContext(ctx, "durable: cannot fire a repeat", "name", r.Name, "error", err, "failures", wait.failures)
 		return store.Firing{Upcoming: r, MoveTo: r.Next, Problem: cut(err.Error(), store.BriefError)}, true
 	}
 	if spec.warning != nil {
-		f.warnOfSpec(ctx, r.Name, spec.warning)
+		s.warnOfSpec(ctx, r.Name, spec.warning)
 	}
-	instants, next := dueInstants(spec.schedule, r.Next, f.since[r.Kind], now)
+	instants, next := s.dueInstants(spec.schedule, r, now)
 	return store.Firing{Upcoming: r, Instants: instants, MoveTo: next}, true
 }
 
-// dueInstants returns the instants to enqueue, from first on, and the one after
-// them. The job for first also covers the instants from before this worker handled the kind.
-func dueInstants(schedule sched.Schedule, first, watched, now time.Time) (instants []time.Time, next time.Time) {
+// dueInstants returns the instants to enqueue, and the one after them. The job for the
+// first also covers the instants from before this worker handled the kind.
+func (s *repeatScheduler) dueInstants(schedule sched.Schedule, r store.Upcoming, now time.Time) (instants []time.Time, next time.Time) {
+	calendar, first := s.storeConfig.Calendar, r.Next
+	if r.ExpireAfter > 0 && now.Sub(first) >= r.ExpireAfter {
+		// If all have expired, the first is enqueued all the same, and shows as canceled.
+		if unexpired := calendar.Next(schedule, now.Add(-r.ExpireAfter)); !unexpired.After(now) {
+			first = unexpired
+		}
+	}
 	from := first
-	switch {
-	case now.Sub(first) > catchUp:
+	switch watched := s.since[r.Kind]; {
+	case now.Sub(r.Next) > catchUp:
 		from = now
 	case first.Before(watched):
 		from = watched
 	}
-	instants, next = []time.Time{first}, nextInstant(schedule, from)
+	instants, next = []time.Time{first}, calendar.Next(schedule, from)
 	for !next.After(now) && len(instants) < maxInstants {
-		instants, next = append(instants, next), nextInstant(schedule, next)
+		instants, next = append(instants, next), calendar.Next(schedule, next)
 	}
 	return instants, next
 }
 
-func (f *firer) upcoming(ctx context.Context, kinds []string, after store.RepeatCursor, limit int) ([]store.Upcoming, time.Time, error) {
-	ctx, cancel := f.bounded(ctx)
+func (s *repeatScheduler) upcoming(ctx context.Context, kinds []string, after store.RepeatCursor, limit int) ([]store.Upcoming, time.Time, error) {
+	ctx, cancel := s.bounded(ctx)
 	defer cancel()
-	page, now, err := f.db.Upcoming(ctx, kinds, after, limit)
+	page, now, err := s.db.Upcoming(ctx, kinds, after, limit)
 	if err == nil {
-		f.sawClock(now)
+		s.sawClock(now)
 	}
 	return page, now, err
 }
 
 // apply stores firings, and wakes the kinds that they may have enqueued.
-func (f *firer) apply(ctx context.Context, firings []store.Firing) ([]store.Verdict, error) {
+func (s *repeatScheduler) apply(ctx context.Context, firings []store.Firing) ([]store.Verdict, error) {
 	if len(firings) == 0 {
 		return nil, nil
 	}
-	ctx, cancel := f.bounded(ctx)
+	ctx, cancel := s.bounded(ctx)
 	defer cancel()
-	verdicts, err := f.db.Fire(ctx, firings)
+	verdicts, err := s.db.Fire(ctx, firings)
 	for _, firing := range firings {
 		if len(firing.Instants) > 0 {
-			f.listeners.Wake(firing.Kind)
+			s.listeners.Wake(firing.Kind)
 		}
 	}
 	return verdicts, err

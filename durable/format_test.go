@@ -4,25 +4,35 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/tocklib/tock/durable"
+	"github.com/tocklib/tock/durable/internal/store"
 	"github.com/tocklib/tock/sched"
 )
 
 // A fixture is what a program saw in a queue that it had filled through the public
 // API, just before it was killed. Each is in testdata, as JSON beside the file or the
-// dump. "v1-filled" is from commit c81ba83, and "v2" from format 2. Never edit any.
+// dump. "v1-filled" is from commit c81ba83, "v2" from commit f48c562, and "v3" from
+// format 3. Never edit any.
 type fixture struct {
 	Jobs    []durable.JobInfo
 	Repeats []durable.RepeatInfo
 	Paused  map[string]bool
 	Limits  map[string]sched.Limit
+
+	// From format 3 on.
+	TenantLimits map[string]sched.Limit
+	Ordered      map[string]bool
+	HeldUntil    map[string]time.Time
+	Tenants      []durable.TenantInfo
 }
 
 // load fills an empty database from testdata, and returns what it then holds.
@@ -40,10 +50,42 @@ func (db database) load(name string) (held fixture) {
 		check(db.T, os.WriteFile(db.address, read(name+".db"), 0o600))
 	}
 	check(db.T, json.Unmarshal(read(name+".json"), &held))
-	for i, job := range held.Jobs {
-		held.Jobs[i].PayloadSize = len(job.Payload) // which format 1 did not report
+	if !strings.HasSuffix(name, "v3") {
+		addUnreported(held.Jobs)
 	}
 	return held
+}
+
+// addUnreported adds to jobs what formats 1 and 2 did not report.
+func addUnreported(jobs []durable.JobInfo) {
+	for i := range jobs {
+		job := &jobs[i]
+		job.PayloadSize, job.Instant = len(job.Payload), job.Due
+		job.Aborting = job.Key == "aborted" && job.State == durable.Running
+		for n := range job.Failures {
+			job.Failures[n].Number = n + 1
+		}
+	}
+}
+
+// requireSame compares two lists without what is opaque, or changes with the time.
+func requireSame[T any](t *testing.T, got, want []T, forget func(*T)) {
+	t.Helper()
+	equal(t, fmt.Sprintf("length of %T", got), len(got), len(want))
+	for i := range got {
+		g, w := got[i], want[i]
+		forget(&g)
+		forget(&w)
+		if !reflect.DeepEqual(g, w) {
+			t.Fatalf("\n got %+v\nwant %+v", g, w)
+		}
+	}
+}
+
+func requireJobsAndRepeats(q queue, want fixture) {
+	q.t.Helper()
+	requireSame(q.t, q.all(), want.Jobs, func(job *durable.JobInfo) { job.Version = 0 })
+	requireSame(q.t, q.repeats(), want.Repeats, func(r *durable.RepeatInfo) { r.Overdue = 0 })
 }
 
 // askFile returns the one value that a query reads from an SQLite file.
@@ -59,12 +101,7 @@ func askFile(db database, query string) (answer string) {
 // requireWhole opens a queue, and fails the test unless it is as it was left.
 func requireWhole(db database, want fixture) queue {
 	t, q := db.T, db.queue(durable.WithRetention(1<<63-1, 1<<63-1), quiet)
-	if got := q.all(); !reflect.DeepEqual(got, want.Jobs) {
-		t.Fatalf("jobs:\n got %+v\nwant %+v", got, want.Jobs)
-	}
-	if got := q.repeats(); !reflect.DeepEqual(got, want.Repeats) {
-		t.Fatalf("repeats:\n got %+v\nwant %+v", got, want.Repeats)
-	}
+	requireJobsAndRepeats(q, want)
 	counts := make(map[string]map[durable.State]int)
 	for _, job := range want.Jobs {
 		if counts[job.Kind] == nil {
@@ -78,6 +115,14 @@ func requireWhole(db database, want fixture) queue {
 			[...]int{n[durable.Waiting], n[durable.Running], n[durable.Done], n[durable.Dead], n[durable.Canceled]})
 		equal(t, "pause of "+kind, k.Paused, want.Paused[kind])
 		equal(t, "limit of "+kind, k.Limit, want.Limits[kind])
+		equal(t, "limit of each tenant of "+kind, k.TenantLimit, want.TenantLimits[kind])
+		equal(t, "order of "+kind, k.Ordered, want.Ordered[kind])
+		equal(t, "hold of "+kind, k.HeldUntil, want.HeldUntil[kind])
+	}
+	if want.Tenants != nil {
+		tenants, err := q.Tenants(t.Context(), "")
+		check(t, err)
+		requireSame(t, tenants, want.Tenants, func(tenant *durable.TenantInfo) { tenant.Due, tenant.Lag = 0, 0 })
 	}
 
 	if db.isPostgres() {
@@ -96,6 +141,21 @@ func TestFormatVersion2OpensWholeAndCarriesOn(t *testing.T) {
 	onEachStore(t, func(_ *testing.T, db database) { carryOn(db, db.load("v2")) })
 }
 
+func TestFormatVersion3OpensWholeAndCarriesOn(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		held := db.load("v3")
+		q := carryOn(db, held)
+		byKey := func(key string) int64 {
+			return held.Jobs[slices.IndexFunc(held.Jobs, func(job durable.JobInfo) bool { return job.Key == key })].ID
+		}
+		equal(t, "error", q.await(byKey("expires"), durable.Canceled).Error, store.ExpiredText)
+		q.await(byKey("after the import"), durable.Done)
+		for _, key := range []string{"of a paused tenant", "of a held tenant", "of a spent tenant", "behind a retry", "of a held kind"} {
+			equal(t, "state of the job "+key, q.get(byKey(key)).State, durable.Waiting)
+		}
+	})
+}
+
 func TestSQLiteFileThatTheFirstReleaseFilledOpensWholeAndCarriesOn(t *testing.T) {
 	t.Parallel()
 	db := sqliteDatabase(t)
@@ -103,7 +163,7 @@ func TestSQLiteFileThatTheFirstReleaseFilledOpensWholeAndCarriesOn(t *testing.T)
 }
 
 // carryOn checks that a fixture is whole, and that its jobs and repeats then run.
-func carryOn(db database, held fixture) {
+func carryOn(db database, held fixture) queue {
 	t, q := db.T, requireWhole(db, held)
 	handle := func(_ context.Context, job durable.JobInfo) error {
 		i := slices.IndexFunc(held.Jobs, func(stored durable.JobInfo) bool { return stored.ID == job.ID })
@@ -112,8 +172,9 @@ func carryOn(db database, held fixture) {
 		}
 		return nil
 	}
-	q.Handle("mail", handle)
-	q.Handle("export", handle)
+	for _, kind := range []string{"mail", "export", "import", "webhook", "sms"} {
+		q.Handle(kind, handle)
+	}
 	reports := q.intercept("report")
 	check(t, q.Resume(t.Context(), "export"))
 	db.exec(`DELETE FROM tock_leases`) // in case this machine's clock is behind the fixture's
@@ -122,6 +183,8 @@ func carryOn(db database, held fixture) {
 	for _, job := range held.Jobs {
 		want := job.State
 		switch {
+		case job.Kind != "mail" && job.Kind != "export":
+			continue
 		case job.State == durable.Running && (job.Key == "replaced" || job.Key == "aborted"):
 			want = durable.Canceled
 		case job.State == durable.Running, job.State == durable.Waiting && job.Due.Before(time.Now()):
@@ -129,4 +192,5 @@ func carryOn(db database, held fixture) {
 		}
 		q.await(job.ID, want)
 	}
+	return q
 }

@@ -85,6 +85,15 @@ func (c *config) withDefaults(p Policy) Policy {
 	return p
 }
 
+// SetResult keeps result, to be stored with the outcome of the handler whose context
+// is ctx. [Queue.Wait] and [JobInfo].Result give it to others. A later call replaces
+// it. A result is bounded as a payload is; a larger one is an error, and changes nothing.
+//
+// Call it before a store's CompleteTx, so that the two commit together.
+func SetResult(ctx context.Context, result []byte) error {
+	return wrap("set result", store.SetResult(ctx, result))
+}
+
 // Snooze returns an error with which a handler asks for its job to run again
 // after d. That is no failure, and spends no attempt. If the job has been replaced
 // in the meantime, the replacement runs instead.

@@ -133,6 +133,8 @@ func TestJobKeepsItsWorkerAndItsLatestFailures(t *testing.T) {
 		for i, f := range job.Failures {
 			equal(t, "error", f.Error, fmt.Sprintf("%02d\xff%s", i+3, strings.Repeat("é", 510)))
 			equal(t, "worker", f.Worker, worker)
+			equal(t, "number", f.Number, i+3)
+			equal(t, "cut", f.Cut, true)
 			if f.Time.Before(job.Created) || f.Time.After(job.Finished) {
 				t.Errorf("failure at %v of a job that lived from %v to %v", f.Time, job.Created, job.Finished)
 			}
@@ -163,24 +165,29 @@ func TestMiddlewareWrapsEveryHandlerInOrder(t *testing.T) {
 	})
 }
 
-func TestTypedKindDecodesItsPayloadOrFailsForGood(t *testing.T) {
+func TestTypedKindDecodesItsPayloadOrFailsTheAttempt(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
 		type mail struct {
 			To string
 			ID int64
+			At time.Time
 		}
 		const kind durable.Kind[mail] = "mail"
-		q, got := db.queue(quiet), make(chan mail, 10)
+		var log lockedBuffer
+		q, got := db.queue(logTo(&log), durable.WithMaxAttempts(2)), make(chan mail, 10)
 		kind.Handle(q.Queue, func(_ context.Context, _ durable.JobInfo, m mail) error { got <- m; return nil })
 		q.start()
 
-		for _, payload := range []string{"", "{", `{"ID": "seven"}`, "[]", "{} {}"} {
+		for _, payload := range []string{"", "{", `{"ID": "secret"}`, `{"ID": 4111.1111}`, `{"At": "secret"}`, "[]", "{} {}", "~"} {
 			job := q.await(q.add(durable.Job{Kind: "mail", Payload: []byte(payload)}), durable.Dead)
 			mentions(t, errors.New(job.Error), "decode the payload as durable_test.mail")
-			equal(t, "attempts", job.Attempt, 1)
+			equal(t, "attempts", job.Attempt, 2)
 			equal(t, "payload", string(job.Payload), payload)
 		}
-		sent := mail{"<ann>", 1<<63 - 1}
+		for _, value := range []string{"secret", "4111.", "~"} {
+			equal(t, "the log has "+value, strings.Contains(log.String(), value), false)
+		}
+		sent := mail{To: "<ann>", ID: 1<<63 - 1}
 		job, err := kind.Job(sent)
 		check(t, err)
 		q.add(job)

@@ -10,11 +10,11 @@ import (
 type Job struct {
 	// Kind chooses the handler. It is 1 to 255 bytes of UTF-8 without NUL.
 	//
-	// Key, unless empty, names the job within its kind, in up to 2,048 such
-	// bytes. Enqueue replaces a waiting job that has the same kind and key. If
-	// that job is running, the new one waits for it and takes the place of its
-	// retry. A job that is due and replaces one that is due keeps the earlier of
-	// the two due times, and so its place in the queue.
+	// Key, unless empty, names the job within its kind and tenant, in up to 2,048
+	// such bytes. Enqueue replaces a waiting job that has the same key. If that
+	// job is running, the new one waits for it and takes the place of its retry. A
+	// job that is due and replaces one that is due keeps the earlier of the two due
+	// times, and so its place in the queue.
 	Kind, Key string
 	// Payload is any bytes, up to the limit of [WithMaxPayload].
 	Payload []byte
@@ -26,28 +26,24 @@ type Job struct {
 	MaxAttempts int
 	// Tenant is whom the job is for, in up to 255 bytes of UTF-8 without NUL. Under
 	// a backlog, the tenants of a kind take turns; the empty tenant is one of them.
-	// A key is the same key whatever the tenant.
+	// Each tenant has keys and batches of its own.
 	Tenant string
-	// Once makes Enqueue store nothing if a job of this kind and key is stored, in
+	// Once makes Enqueue store nothing if a job with this key is stored, in
 	// any state, and return that job's ID instead. It needs a Key, and holds for as
 	// long as the job is kept: see [WithRetention]. It is not itself stored.
 	Once bool
 	// Meta is for what travels with a job but is not its work, such as a trace
 	// context. It has up to 64 entries, with 16 KiB of UTF-8 in all.
 	Meta map[string]string
+	// Batch makes the job a member of its tenant's batch of that name. After makes it
+	// wait until no member of that batch is waiting or running, however they ended.
+	// Enqueue it in the same call as those members, or later. A name is up to 255
+	// bytes of UTF-8 without NUL.
+	Batch, After string
+	// ExpireAfter, unless zero, cancels the job if no attempt has started this long
+	// after it was first due.
+	ExpireAfter time.Duration
 }
-
-// A State is where a job is in its life.
-type State string
-
-// The states. The last three are final, unless [Queue.Retry] is called.
-const (
-	Waiting  State = store.Waiting  // for its time, a worker or its key
-	Running  State = store.Running  // under a lease
-	Done     State = store.Done     // its handler returned nil
-	Dead     State = store.Dead     // it failed for good, or too many workers died with it
-	Canceled State = store.Canceled // by a call, or by a replacement that superseded its retry
-)
 
 // JobInfo is a stored job. Its times are in UTC, and by the database's clock.
 // After a failure, Due is the time of the retry.
@@ -72,6 +68,18 @@ type JobInfo struct {
 	PayloadSize int
 	// Repeat is the name of the repeat that enqueued the job, if one did.
 	Repeat string
+	// Instant is when the job was first due. No retry or snooze moves it. For a
+	// repeat's job it is the instant of the schedule.
+	Instant time.Time
+	// Result is what the handler gave to [SetResult] in the latest run that has ended.
+	Result []byte
+	// Blocked means that the job is waiting for the batch that it is After.
+	Blocked bool
+	// Aborting means that the job is still running after [Queue.Abort].
+	Aborting bool
+	// Version differs once the job has been replaced, retried, started, aborted or has
+	// ended. It has no order. See [Queue.Apply].
+	Version int64
 }
 
 func infoOf(r *store.Record) JobInfo {
@@ -80,6 +88,7 @@ func infoOf(r *store.Record) JobInfo {
 		Attempt: r.Attempts, Crashes: r.Crashes, Error: string(r.Error),
 		Created: r.Created, Started: r.Started, Finished: r.Finished,
 		Worker: r.Worker, Failures: decodeFailures(r.Failures), PayloadSize: r.PayloadSize, Repeat: r.Repeat,
+		Instant: r.Instant, Result: r.Result, Blocked: r.Blocked, Aborting: r.Aborted && r.State == store.Running, Version: r.Version(),
 	}
 	if info.State == Running {
 		info.Attempt++

@@ -215,15 +215,15 @@ func TestDueJobThatReplacesADueJobKeepsItsPlace(t *testing.T) {
 	})
 }
 
-func TestReplacementBringsItsOwnTenantAndMeta(t *testing.T) {
+func TestReplacementBringsItsOwnMetaAndBatch(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
 		q := db.queue()
-		id := q.add(durable.Job{Kind: "k", Key: "key", Tenant: "old", Meta: map[string]string{"a": "b"}, Payload: make([]byte, 1<<20)})
-		equal(t, "ID", q.add(durable.Job{Kind: "k", Key: "key", Tenant: "new", Payload: []byte("small")}), id)
+		id := q.add(durable.Job{Kind: "k", Key: "key", Batch: "old", Meta: map[string]string{"a": "b"}, Payload: make([]byte, 1<<20)})
+		equal(t, "ID", q.add(durable.Job{Kind: "k", Key: "key", Batch: "new", Payload: []byte("small")}), id)
 		runs := q.intercept("k")
 		q.start()
 		r := receive(t, runs)
-		equal(t, "job", fmt.Sprintf("%s %v %s %d", r.Tenant, r.Meta, r.Payload, r.PayloadSize), "new map[] small 5")
+		equal(t, "job", fmt.Sprintf("%s %v %s %d", r.Batch, r.Meta, r.Payload, r.PayloadSize), "new map[] small 5")
 	})
 }
 
@@ -302,5 +302,74 @@ func TestOnceRunsOnceHoweverManyCallersRace(t *testing.T) {
 		callers.Wait()
 		worker.awaitIdle()
 		equal(t, "jobs stored", len(worker.all()), keys)
+	})
+}
+
+func TestEachTenantHasKeysOfItsOwn(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		s := db.open()
+		q := db.queueOn(s, durable.WithMaxAttempts(1), quiet)
+		monthly := func(tenant string, once bool) durable.Job {
+			return durable.Job{Kind: "k", Key: "monthly", Tenant: tenant, Once: once, Payload: []byte(tenant)}
+		}
+		ids := append(q.addAll(monthly("a", false), monthly("b", false), monthly("", false)), q.add(monthly("c", true)))
+		tx := db.begin(s)
+		more, err := tx.enqueue(monthly("d", true), monthly("e", false), monthly("b", false), monthly("a", true))
+		check(t, err)
+		check(t, tx.commit())
+		equal(t, "IDs of a tenant's own key", [2]int64(more[2:]), [2]int64{ids[1], ids[0]})
+		equal(t, "jobs stored", len(q.all()), 6)
+
+		runs := q.intercept("k")
+		q.start()
+		var running []run
+		for range 6 {
+			r := receive(t, runs)
+			equal(t, "payload", string(r.Payload), r.Tenant)
+			running = append(running, r)
+		}
+		q.add(monthly("f", false))
+		equal(t, "tenant that starts beside the others", receive(t, runs).Tenant, "f")
+		for _, r := range running {
+			r.result <- errBoom
+			q.await(r.ID, durable.Dead)
+		}
+		check(t, q.Retry(t.Context(), ids[0]))
+		equal(t, "jobs retried", q.retryAll(durable.Filter{}), 5)
+	})
+}
+
+func TestCancelNeedsAScopeIfSeveralTenantsHaveTheKey(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		s := db.open()
+		q := db.queueOn(s)
+		inTx := func(kind, key string, scope ...durable.Scope) (bool, error) {
+			tx := db.begin(s)
+			defer func() { check(t, tx.commit()) }()
+			return tx.cancel(kind, key, scope...)
+		}
+		direct := func(kind, key string, scope ...durable.Scope) (bool, error) {
+			return q.Cancel(t.Context(), kind, key, scope...)
+		}
+		for kind, cancel := range map[string]func(string, string, ...durable.Scope) (bool, error){"direct": direct, "in tx": inTx} {
+			for _, tenant := range []string{"", "a", "b"} {
+				q.add(durable.Job{Kind: kind, Key: "key", Tenant: tenant})
+			}
+			is(t, errorOf(cancel(kind, "key")), durable.ErrAmbiguous)
+			mentions(t, errorOf(cancel(kind, "key", durable.EachTenant())), "only for SetLimit")
+			mentions(t, errorOf(cancel(kind, "key", durable.OfTenant("a"), durable.OfTenant("b"))), "2 scopes")
+			equal(t, "jobs waiting", q.kind(kind).Waiting, 3)
+			for _, step := range []struct {
+				scope durable.Scope
+				want  bool
+			}{
+				{durable.OfTenant("c"), false}, {durable.OfTenant("a"), true}, {durable.OfTenant("a"), false},
+				{durable.OfTenant(""), true}, {durable.Scope{}, true}, {durable.Scope{}, false},
+			} {
+				canceled, err := cancel(kind, "key", step.scope)
+				check(t, err)
+				equal(t, fmt.Sprint("canceled in ", step.scope), canceled, step.want)
+			}
+		}
 	})
 }

@@ -256,8 +256,8 @@ func TestKindsShowsEachKindsJobsAndControls(t *testing.T) {
 		}
 		kinds[0].Lag, kinds[1].LongestRunning = kinds[0].Lag.Round(time.Hour), 0
 		equal(t, "kinds", [3]durable.KindInfo(kinds), [3]durable.KindInfo{
-			{Kind: "Behind", Waiting: 2, Due: 1, Lag: 2 * time.Hour},
-			{Kind: "busy", Waiting: 1, Retrying: 1, Running: 1, Done: 2, Dead: 1, Canceled: 1},
+			{Kind: "Behind", Waiting: 2, Due: 1},
+			{Kind: "busy", Waiting: 1, Retrying: 1, Running: 1, Done: 2, Dead: 1, Canceled: 1, LongestRunningID: hung.ID},
 			{Kind: "controlled", Paused: true, Limit: limit},
 		})
 	})

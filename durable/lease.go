@@ -12,15 +12,16 @@ import (
 //
 // The store counts a lease from when it handles a request. The worker counts it
 // from before it sent that request, and gives up a tenth early. So it has
-// cancelled its handlers before anyone else can be given their jobs, whatever
+// canceled its handlers before anyone else can be given their jobs, whatever
 // the two clocks read.
 type lease struct {
 	id     int64
 	ctx    context.Context // of its handlers
 	cancel context.CancelCauseFunc
+	isLost func() bool // lost, for callers that do not hold Queue.mu
 
 	// Guarded by Queue.mu.
-	jobs     int         // whose results the store has not answered for
+	jobs     int         // whose outcomes the store has not answered for
 	deadline time.Time   // once passed, never moved
 	expiry   *time.Timer // cancels ctx at the deadline
 }
@@ -46,6 +47,11 @@ func (w *worker) addLease(id int64, jobs int, asked time.Time) *lease {
 	l := &lease{id: id, jobs: jobs, deadline: w.deadline(asked)}
 	l.ctx, l.cancel = context.WithCancelCause(w.jobsCtx)
 	l.expiry = time.AfterFunc(time.Until(l.deadline), func() { l.cancel(ErrLeaseLost) })
+	l.isLost = func() bool {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		return l.lost()
+	}
 	w.leases[id] = l
 	if time.Since(asked) > w.heartbeat() {
 		w.renewNow.send()
@@ -63,7 +69,8 @@ func (w *worker) removeLease(l *lease) {
 // renew is the heartbeat. It includes the leases that were given up for lost:
 // if the store still has one, it keeps others off a job whose handler is slow
 // to stop.
-func (w *worker) renew(ctx context.Context) (time.Duration, error) {
+func (w *worker) renew(ctx context.Context) (_ time.Duration, err error) {
+	defer w.calling(&w.heartbeats)(&err)
 	w.mu.Lock()
 	ids := slices.Collect(maps.Keys(w.leases))
 	w.mu.Unlock()

@@ -121,7 +121,7 @@ func TestStaleOwnerIsFencedOff(t *testing.T) {
 		held, err := backend.Renew(t.Context(), []int64{stale.Lease}, time.Hour)
 		check(t, err)
 		equal(t, "leases renewed", len(held), 0)
-		verdicts, err := backend.Finish(t.Context(), []store.Outcome{{ID: id, Lease: stale.Lease, State: store.Done}})
+		verdicts, err := backend.Finish(t.Context(), []store.Outcome{{ID: id, Lease: stale.Lease, Kind: "k", State: store.Done}})
 		check(t, err)
 		equal(t, "verdict", verdicts[0], store.Refused)
 		equal(t, "state", q.get(id).State, durable.Running)
@@ -375,5 +375,22 @@ func TestJobOnItsLastChanceIsAloneUntilItsResultIsStored(t *testing.T) {
 		r = receive(t, runs)
 		equal(t, "job that starts once it is stored", r.ID, suspects[1])
 		r.result <- nil
+	})
+}
+
+func TestSurvivorWithALongLeaseRescuesAtItsPoll(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		q := db.queue(durable.WithPoll(20*time.Millisecond), quiet)
+		q.start()
+		q.flush()
+		id := q.add(durable.Job{Kind: "k"})
+		for crashes := 1; crashes <= 2; crashes++ {
+			abandon(t, db.backend())
+			job := q.await(id, durable.Waiting)
+			equal(t, "crashes", job.Crashes, crashes)
+			if wait := job.Due.Sub(job.Started); wait > time.Minute {
+				t.Errorf("the job is due %v after it started", wait)
+			}
+		}
 	})
 }

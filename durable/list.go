@@ -30,28 +30,43 @@ type Filter struct {
 	Tenant    string // empty matches any
 	// Descending orders jobs by falling ID, so that After selects lower IDs.
 	Descending bool
-	// Brief leaves out each job's Payload, Meta and Failures, and all but the first
-	// 1 KiB of its Error, so that a page is small whatever the jobs hold.
+	// Brief leaves out each job's Payload, Meta, Failures and Result, and all but the
+	// first 1 KiB of its Error, so that a page is small whatever the jobs hold.
 	Brief bool
+	Batch string // selects the members of batches with that name; empty matches any
+	// Retrying selects the waiting jobs that have failed an attempt.
+	Retrying bool
+}
+
+// Validate returns why every call would refuse f, or nil. The error is [ErrInvalid].
+func (f Filter) Validate() error {
+	switch {
+	case f.Limit < 0:
+		return store.Invalidf("negative limit %d", f.Limit)
+	case f.State != "" && !slices.Contains(states, f.State):
+		return unknownState(string(f.State))
+	case f.Retrying && f.State != "" && f.State != Waiting:
+		return store.Invalidf("a job that is retrying is waiting, and cannot be %s", f.State)
+	}
+	return cmp.Or(store.CheckLabel("kind", f.Kind), store.CheckText("key", f.Key),
+		store.CheckLabel("tenant", f.Tenant), store.CheckLabel("batch", f.Batch))
 }
 
 // checked returns f as a store takes it.
 func (f Filter) checked() (store.Filter, error) {
-	switch {
-	case f.Limit < 0:
-		return store.Filter{}, fmt.Errorf("negative limit %d", f.Limit)
-	case !slices.Contains([]State{"", Waiting, Running, Done, Dead, Canceled}, f.State):
-		return store.Filter{}, fmt.Errorf("unknown state %q", f.State)
-	}
-	return store.Filter{
-		Kind: f.Kind, Key: f.Key, Tenant: f.Tenant, State: string(f.State),
+	filter := store.Filter{
+		Kind: f.Kind, Key: f.Key, Tenant: f.Tenant, Batch: f.Batch, State: string(f.State), Retrying: f.Retrying,
 		After: f.After, Limit: f.Limit, Descending: f.Descending, Brief: f.Brief,
-	}, cmp.Or(store.CheckText("kind", f.Kind), store.CheckText("key", f.Key), store.CheckText("tenant", f.Tenant))
+	}
+	if f.Retrying {
+		filter.State = store.Waiting
+	}
+	return filter, f.Validate()
 }
 
 // List returns the jobs that f selects, by rising ID unless f is Descending. A
-// filter by key or tenant finds its jobs at once. One by kind alone may read the
-// whole table if few jobs match.
+// filter by key, tenant or batch finds its jobs at once. One by kind alone may read
+// the whole table if few jobs match.
 func (q *Queue) List(ctx context.Context, f Filter) ([]JobInfo, error) {
 	f.Limit = cmp.Or(f.Limit, 100)
 	filter, err := f.checked()

@@ -96,3 +96,10 @@ func (w *worker) backOff(ctx context.Context, duty string, failures int, err err
 func (w *worker) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, max(w.lease, 10*time.Second))
 }
+
+// rest keeps a loop from its next step for d, whatever wakes it.
+func (w *worker) rest(ctx context.Context, d time.Duration) {
+	if !w.stepped {
+		await(ctx, nil, d)
+	}
+}

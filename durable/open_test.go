@@ -3,12 +3,12 @@ package durable_test
 import (
 	"os"
 	"path/filepath"
-	"reflect"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/tocklib/tock/durable"
+	"github.com/tocklib/tock/durable/internal/store"
 )
 
 func TestReplicasCanOpenANewDatabaseTogether(t *testing.T) {
@@ -35,8 +35,11 @@ func TestNewerSchemaIsRefused(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
 		db.open()
 		db.exec(`UPDATE tock_schema SET version = 99`)
-		_, err := db.tryOpen()
-		mentions(t, err, "version 99, newer than")
+		for _, opts := range [][]durable.StoreOption{nil, {durable.MustExist()}} {
+			_, err := db.tryOpen(opts...)
+			mentions(t, err, "format 99, from a newer release")
+			mentions(t, err, "upgrade this program")
+		}
 	})
 }
 
@@ -49,6 +52,28 @@ func TestMustExistCreatesNothing(t *testing.T) {
 		is(t, err, durable.ErrNoQueue)
 		db.open()
 		db.open(durable.MustExist())
+	})
+}
+
+func TestMustExistAndReadOnlyUpgradeNothing(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		held := db.load("v2")
+		for _, opt := range []durable.StoreOption{durable.MustExist(), durable.ReadOnly(), durable.MustExist()} {
+			_, err := db.tryOpen(opt)
+			is(t, err, durable.ErrOldFormat)
+			mentions(t, err, "tockjobs migrate")
+		}
+		requireWhole(db, held)
+	})
+}
+
+func TestAServiceThatIsUpgradedFirstPrunesNothingOfAnothers(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		held := db.load("v2")
+		n, err := db.backend().Prune(t.Context(), store.Terms{}, 100)
+		check(t, err)
+		equal(t, "jobs pruned", n, 0)
+		requireWhole(db, held)
 	})
 }
 
@@ -79,16 +104,12 @@ func TestFormatVersion1OpensWhole(t *testing.T) {
 			{Job: job("canceled", "d"), State: durable.Canceled, Finished: at(3)},
 		}
 		for i := range want {
-			want[i].ID, want[i].Created, want[i].PayloadSize = int64(i+1), at(0), len(want[i].Payload)
+			want[i].ID, want[i].Created = int64(i+1), at(0)
 		}
+		addUnreported(want)
 		q := db.queue(durable.WithRetention(1<<63-1, 1<<63-1))
-		if got := q.all(); !reflect.DeepEqual(got, want) {
-			t.Errorf("jobs:\n got %+v\nwant %+v", got, want)
-		}
 		report := durable.Job{Kind: "report", Key: "weekly", Payload: []byte("e"), MaxAttempts: 2}
-		if got := q.repeats(); !reflect.DeepEqual(got, []durable.RepeatInfo{{Name: "reports", Spec: "@weekly", Job: report, Next: at(4)}}) {
-			t.Errorf("repeats: %+v", got)
-		}
+		requireJobsAndRepeats(q, fixture{Jobs: want, Repeats: []durable.RepeatInfo{{Name: "reports", Spec: "@weekly", Job: report, Next: at(4)}}})
 
 		q.Handle("mail", succeed)
 		q.Handle("report", succeed)

@@ -29,7 +29,7 @@ type middleware struct {
 func defaults() config {
 	return config{
 		workers: 100, maxAttempts: 20, maxCrashes: 5,
-		lease: 15 * time.Second, grace: 10 * time.Second, poll: 2 * time.Second,
+		lease: 15 * time.Second, grace: 5 * time.Second, poll: 2 * time.Second,
 		firstBackoff: time.Second, longestBackoff: time.Hour,
 		keepFinished: 24 * time.Hour, keepDead: 30 * 24 * time.Hour,
 		logger: slog.Default(),
@@ -59,7 +59,8 @@ func WithLease(d time.Duration) Option {
 }
 
 // WithGrace sets how long running jobs may carry on once Run's context has
-// ended; 10 s unless set.
+// ended; 5 s unless set. That leaves time to stop them and store their outcomes
+// before a supervisor such as Docker kills the process, 10 s after its signal.
 func WithGrace(d time.Duration) Option {
 	require(d >= 0, "negative grace period")
 	return func(c *config) { c.grace = d }
@@ -73,8 +74,9 @@ func WithMaxAttempts(n int) Option {
 }
 
 // WithMaxCrashes makes a job dead once n workers have vanished or lost their
-// lease while running it; 5 unless set. Whichever worker finds the job applies
-// its own setting.
+// lease while running it; 5 unless set. It holds for the kinds that this queue
+// handles, whichever worker finds the job. If a kind's workers differ, the largest
+// holds.
 //
 // The nearer a job is to n, the fewer other such jobs run beside it, and on its
 // last chance none does. So unless n is 1, a job that kills workers dies alone.
@@ -93,8 +95,10 @@ func WithBackoff(first, longest time.Duration) Option {
 }
 
 // WithRetention sets how long done and canceled jobs are kept, and how long
-// dead ones; a day and 30 days unless set. Every running queue prunes the whole
-// store, so the shortest setting among them holds.
+// dead ones; a day and 30 days unless set. It is stored with the kinds that this
+// queue handles, and other queues heed it even while this one is down. If a kind's
+// workers differ, the longest holds. It also applies to kinds that no queue has
+// ever handled.
 func WithRetention(finished, dead time.Duration) Option {
 	require(finished >= 0 && dead >= 0, "negative retention")
 	return func(c *config) { c.keepFinished, c.keepDead = finished, dead }
@@ -124,27 +128,33 @@ func WithMiddleware(m func(next Handler) Handler) Option {
 }
 
 // A StoreOption configures a [Store] as it is opened.
-type StoreOption func(*store.Config)
+type StoreOption func(*storeConfig)
 
-// WithMaxPayload refuses payloads of over n bytes; 1 MiB unless set, and at most
-// 256 MiB.
+type storeConfig = store.Config
+
+// WithMaxPayload refuses payloads and results of over n bytes; 1 MiB unless set, and
+// at most 256 MiB.
 func WithMaxPayload(n int) StoreOption {
 	require(n > 0 && n <= 256<<20, "payload limit outside 1 byte to 256 MiB")
-	return func(c *store.Config) { c.MaxPayload = n }
+	return func(c *storeConfig) { c.MaxPayload = n }
 }
 
-// MustExist makes opening fail with [ErrNoQueue], and create nothing, unless the
-// database already holds a queue.
+// MustExist keeps opening from changing any table. It fails with [ErrNoQueue] unless
+// the database holds a queue, and with [ErrOldFormat] if that needs an upgrade.
 func MustExist() StoreOption {
-	return func(c *store.Config) { c.MustExist = true }
+	return func(c *storeConfig) { c.MustExist = true }
 }
 
-// PollOnly leaves a queue to find other processes' jobs by [WithPoll] alone. It
-// is for PostgreSQL behind a pooler in transaction mode, where LISTEN would stay
-// on a connection that others share. On SQLite it stops the frequent look at the
-// file.
+// ReadOnly is [MustExist] for a store that must not be written at all, such as a
+// backup. Every call that would change it fails.
+func ReadOnly() StoreOption {
+	return func(c *storeConfig) { c.MustExist, c.ReadOnly = true, true }
+}
+
+// PollOnly leaves a queue to find other processes' jobs by [WithPoll] alone. On
+// PostgreSQL the store does not LISTEN, and on SQLite it does not watch the file.
 func PollOnly() StoreOption {
-	return func(c *store.Config) { c.PollOnly = true }
+	return func(c *storeConfig) { c.PollOnly = true }
 }
 
 // WithoutNotify keeps a PostgreSQL store from announcing the jobs that are
@@ -152,5 +162,5 @@ func PollOnly() StoreOption {
 // a time, which caps an application that enqueues within many of its own. Workers
 // then find those jobs by [WithPoll]. It changes nothing on SQLite.
 func WithoutNotify() StoreOption {
-	return func(c *store.Config) { c.NoNotify = true }
+	return func(c *storeConfig) { c.NoNotify = true }
 }

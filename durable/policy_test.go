@@ -10,9 +10,10 @@ import (
 	"time"
 
 	"github.com/tocklib/tock/cron"
+	"github.com/tocklib/tock/durable/internal/store"
 )
 
-func TestSuspectsRunWithLessCompanyTheNearerTheyAreToDeath(t *testing.T) {
+func TestFewerSuspectsRunAtOnceTheNearerTheyAreToDeath(t *testing.T) {
 	for _, test := range []struct{ maxCrashes, crashes, together int }{
 		{5, 4, 1}, {5, 3, 8}, {5, 2, 64}, {5, 9, 1}, {3, 2, 1}, {2, 1, 1}, {1, 1, 1}, {1000, 997, 64},
 	} {
@@ -49,16 +50,22 @@ func TestInstantsAreCaughtUpOnlyWhileWatchedAndRecent(t *testing.T) {
 	}
 	for name, test := range map[string]struct {
 		first, watched, now int64
+		expireAfter         time.Duration
 		want                string
 	}{
-		"on time":        {100, 0, 100, "[100] then 101"},
-		"behind":         {100, 0, 103, "[100 101 102 103] then 104"},
-		"not watched":    {100, 110, 110, "[100] then 111"},
-		"partly watched": {100, 110, 112, "[100 111 112] then 113"},
-		"far behind":     {100, 0, 150, "[100 101 102 103 104 105 106 107 108 109 110 111 112 113 114 115] then 116"},
-		"suspended":      {100, 0, 161, "[100] then 162"},
+		"on time":        {100, 0, 100, 0, "[100] then 101"},
+		"behind":         {100, 0, 103, 0, "[100 101 102 103] then 104"},
+		"not watched":    {100, 110, 110, 0, "[100] then 111"},
+		"partly watched": {100, 110, 112, 0, "[100 111 112] then 113"},
+		"far behind":     {100, 0, 150, 0, "[100 101 102 103 104 105 106 107 108 109 110 111 112 113 114 115] then 116"},
+		"suspended":      {100, 0, 161, 0, "[100] then 162"},
+		"partly expired": {100, 0, 1000, 2500 * time.Millisecond, "[998] then 1001"},
+		"not expired":    {100, 0, 1000, time.Hour, "[100] then 1001"},
 	} {
-		instants, next := dueInstants(schedule, time.Unix(test.first, 0), time.Unix(test.watched, 0), time.Unix(test.now, 0))
+		s := newRepeatScheduler(&worker{Queue: &Queue{storeConfig: store.Configure[StoreOption](nil)}})
+		s.since["k"] = time.Unix(test.watched, 0)
+		r := store.Upcoming{Kind: "k", Next: time.Unix(test.first, 0), ExpireAfter: test.expireAfter}
+		instants, next := s.dueInstants(schedule, r, time.Unix(test.now, 0))
 		var seconds []int64
 		for _, instant := range instants {
 			seconds = append(seconds, instant.Unix())

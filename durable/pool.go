@@ -12,13 +12,14 @@ type pool struct {
 	kinds     []string // sorted, and never changed in place
 	size      int
 	running   int    // runs that have not ended
-	held      int    // jobs claimed whose results the store has not answered for
+	held      int    // jobs claimed whose outcomes the store has not answered for
 	jobsEnded uint64 // counts the calls of JobEnded
-	atLimit   bool   // the last claim found a kind with all that its limit allows running
+	atLimit   bool   // the last claim found that a job may be waiting for another to end
+	claims    contact
 }
 
 // room returns how many more jobs may start. A job's worker is free before its
-// result is stored, but results may not pile up without bound. The caller holds mu.
+// outcome is stored, but outcomes may not pile up without bound. The caller holds mu.
 func (p *pool) room() int {
 	unstored := p.held - p.running
 	return p.size - p.running - max(unstored-p.size, 0)
@@ -64,11 +65,17 @@ func (w *worker) pool(name string) *pool {
 	}
 	p := &pool{shared: name == "", jobsChanged: newSignal(), roomFreed: newSignal()}
 	w.pools[name] = p
-	w.claimLoops.Go(func() {
-		c := claimer{worker: w, pool: p, source: w.db.NewClaimer(), most: batchSize}
-		w.loop(w.runCtx, "claim jobs", p.jobsChanged, c.step)
-	})
+	if !w.stepped {
+		w.dutyLoops.Go(func() { w.loop(w.runCtx, "claim jobs", p.jobsChanged, w.newClaimer(p).step) })
+	}
 	return p
+}
+
+// handledKinds returns the kinds that have handlers, sorted.
+func (w *worker) handledKinds() []string {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.handled
 }
 
 // poolOf returns the pool that serves a kind, or nil. The caller holds mu.

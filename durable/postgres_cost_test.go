@@ -34,9 +34,12 @@ func pagesOf(statements []pgtest.Statement) (pages int) {
 
 // pgFill stores n jobs that are due. The columns are expressions of their number, n.
 func pgFill(db database, n int, kind, tenant string) {
-	db.exec(fmt.Sprintf(`INSERT INTO tock_jobs (kind, key, tenant, state, due_at, created_at, max_attempts)
-		SELECT %s, '', tenant, CASE tenant WHEN '' THEN 'waiting' ELSE 'waiting_turn' END, now() - interval '1 day' + n * interval '1 ms', now(), 0
-		FROM generate_series(1, %d) n, LATERAL (SELECT %s) t (tenant)`, kind, n, tenant))
+	db.exec(fmt.Sprintf(`WITH job AS (
+			INSERT INTO tock_jobs (kind, key, tenant, due_at, created_at, max_attempts)
+			SELECT %s, '', %s, now() - interval '1 day' + n * interval '1 ms', now(), 0 FROM generate_series(1, %d) n
+			RETURNING kind, tenant, due_at)
+		INSERT INTO tock_tickets (kind, tenant, due_at, job) SELECT kind, tenant, min(due_at), 0 FROM job WHERE tenant <> '' GROUP BY kind, tenant`,
+		kind, tenant, n))
 }
 
 // pgDrain claims and finishes the given number of jobs.
@@ -68,8 +71,8 @@ func TestPostgresNoStatementDependsOnStatistics(t *testing.T) {
 	pgFill(db, jobs, `'other'`, `CASE WHEN n % 2 = 0 THEN '' ELSE (n % 100)::text END`)
 
 	for _, statement := range trace.During(func() { pgUseEverything(db, s) }) {
-		// Only counting has to look at every job.
-		if counts := strings.Contains(statement.SQL, "GROUP BY kind") && !strings.Contains(statement.SQL, "UPDATE"); counts {
+		// Only counting has to look at every job, and pruning at every tenant.
+		if strings.Contains(statement.SQL, "SELECT 'waiting', kind") || strings.Contains(statement.SQL, "WITH seen AS") {
 			continue
 		}
 		if scans := statement.Plan.Scans(); slices.Contains(scans, "Seq Scan of tock_jobs") || statement.Plan.Pages() > mostPages {
@@ -112,7 +115,7 @@ func TestPostgresClaimsSeldomPassOverWhatAnOpenTransactionKeeps(t *testing.T) {
 	pgFill(db, dead+claims*each, `'k'`, `''`)
 	snapshot := db.begin(nil)
 	check(t, snapshot.exec(`SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1`))
-	db.exec(fmt.Sprintf(`UPDATE tock_jobs SET state = 'done', finished_at = now() WHERE id <= %d`, dead))
+	db.exec(fmt.Sprintf(`UPDATE tock_jobs SET state = 'done', ended_at = now() WHERE id <= %d`, dead))
 
 	backend, _ := store.Unseal(s)
 	began, passes := time.Now(), 0
@@ -138,7 +141,7 @@ func TestPostgresClaimThatMissedAPauseDoesNotReadTheWholeBacklog(t *testing.T) {
 	backend, _ := store.Unseal(s)
 	claimer, other := backend.NewClaimer(), db.queue()
 	for range 10 { // A claim that closely follows a full one skips the survey.
-		check(t, backend.SetPaused(t.Context(), "k", false))
+		check(t, backend.ChangeRule(t.Context(), "k", store.Change{Op: store.Resume}))
 		pgDrain(t, backend, claimer, wantOf(50, "k"), 100)
 		statements := trace.During(func() {
 			check(t, other.Pause(t.Context(), "k"))

@@ -172,7 +172,7 @@ func TestPostgresSilentServerHoldsUpNeitherRunNorClose(t *testing.T) {
 	calls := make(chan error, 2) // without deadlines
 	go func() { calls <- errorOf(q.Enqueue(context.Background(), durable.Job{Kind: "k"})) }()
 	go func() { calls <- errorOf(q.Stats(context.Background())) }()
-	mentions(t, stop(), "1 with results that could not be stored")
+	mentions(t, stop(), "1 with outcomes that could not be stored")
 
 	// Left to itself, pgx gives each of Run's connections 15 s to close, and waits for
 	// the calls for ever.

@@ -28,9 +28,14 @@ func pgBeginSQL(db database, s durable.Store) transaction {
 	tx, err := pool.BeginTx(ctx, nil)
 	check(db.T, err)
 	return transaction{
-		exec:     func(statement string) error { return errorOf(tx.ExecContext(ctx, statement)) },
-		enqueue:  func(jobs ...durable.Job) ([]int64, error) { return pg.EnqueueSQL(ctx, tx, jobs...) },
-		cancel:   func(kind, key string) (bool, error) { return pg.CancelSQL(ctx, tx, kind, key) },
+		exec:    func(statement string) error { return errorOf(tx.ExecContext(ctx, statement)) },
+		enqueue: func(jobs ...durable.Job) ([]int64, error) { return pg.EnqueueSQL(ctx, tx, jobs...) },
+		cancel: func(kind, key string, scope ...durable.Scope) (bool, error) {
+			return pg.CancelSQL(ctx, tx, kind, key, scope...)
+		},
+		complete: func(ctx context.Context) error { return pg.CompleteSQL(ctx, tx) },
+		repeat:   func(name, spec string, job durable.Job) error { return pg.RepeatSQL(ctx, tx, name, spec, job) },
+		unrepeat: func(name string) error { return pg.UnrepeatSQL(ctx, tx, name) },
 		commit:   tx.Commit,
 		rollback: tx.Rollback,
 	}

@@ -3,33 +3,33 @@ package durable
 import (
 	"context"
 	"time"
-
-	"github.com/tocklib/tock/durable/internal/store"
 )
 
-// prune deletes the jobs that had been kept long enough when it began.
+// pruneSize is the most jobs that one call to the store deletes. It is more than one call
+// finishes, so that pruning keeps up.
+const pruneSize = 4096
+
+// prune deletes the jobs that have been kept long enough.
 func (w *worker) prune(ctx context.Context) (time.Duration, error) {
-	began := time.Now()
-	keep := map[string]time.Duration{store.Done: w.keepFinished, store.Canceled: w.keepFinished, store.Dead: w.keepDead}
-	for len(keep) > 0 {
-		for state, age := range keep {
-			asked := time.Now()
-			n, err := w.pruneBatch(ctx, state, max(age+asked.Sub(began), age)) // max, in case of overflow
-			if err != nil {
-				return 0, err
-			}
-			if n == 0 {
-				delete(keep, state)
-				continue
-			}
-			await(ctx, nil, time.Since(asked)) // leave the store as much time for jobs
+	for {
+		began := time.Now()
+		n, err := w.pruneOnce(ctx)
+		if err != nil || n == 0 {
+			return min(max(min(w.keepFinished, w.keepDead), time.Second), time.Minute), err
+		}
+		if n < pruneSize {
+			// It has caught up, or the jobs are large. Leave the store to other work.
+			w.rest(ctx, max(time.Since(began), 20*time.Millisecond))
 		}
 	}
-	return min(max(min(w.keepFinished, w.keepDead), time.Second), time.Minute), nil
 }
 
-func (w *worker) pruneBatch(ctx context.Context, state string, age time.Duration) (int, error) {
+func (w *worker) pruneOnce(ctx context.Context) (int, error) {
 	ctx, cancel := w.bounded(ctx)
 	defer cancel()
-	return w.db.Prune(ctx, state, age, batchSize)
+	// This worker may keep its kinds for longer than their stored terms say.
+	if err := w.storeNewTerms(ctx); err != nil {
+		return 0, err
+	}
+	return w.db.Prune(ctx, w.terms(), pruneSize)
 }

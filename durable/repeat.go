@@ -1,79 +1,43 @@
 package durable
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/tocklib/tock/cron"
 	"github.com/tocklib/tock/durable/internal/store"
-	"github.com/tocklib/tock/internal/cronspec"
-	"github.com/tocklib/tock/sched"
 )
 
 // Repeat enqueues job at each instant of a cron spec (see [cron.Parse]; in UTC
 // unless it names a zone), once however many workers there are. Job.Due must be
-// zero; in each run it is the instant.
+// zero. Each run has its instant in [JobInfo].Instant.
 //
 // The repeat is stored under name until [Queue.Unrepeat]. Calling Repeat again
-// replaces it, and keeps its next run if the spec is unchanged, so every
-// process may call it as it starts.
+// replaces it, and changes nothing if it is the same, so every process may call it
+// as it starts. A run that is overdue is kept, even if the spec is new.
 //
-// Instants that pass while no worker handles the kind get one make-up run. Runs
-// may overlap unless job has a key. With a key, an instant's job replaces one that
-// still waits and takes over its failed attempts, so that a repeat which always
-// fails ends in a dead job.
+// Instants that pass while no worker handles the kind get one make-up run, unless
+// Job.ExpireAfter has passed for all of them. Runs may overlap unless job has a
+// key. With a key, an instant's job replaces one that still waits and takes over
+// its failed attempts, so that a repeat which always fails ends in a dead job.
+//
+// [cron.Parse]: https://pkg.go.dev/github.com/tocklib/tock/cron#Parse
 func (q *Queue) Repeat(ctx context.Context, name, spec string, job Job) error {
-	return wrap(fmt.Sprintf("repeat %q", name), q.repeat(ctx, name, spec, job))
-}
-
-func (q *Queue) repeat(ctx context.Context, name, spec string, job Job) error {
-	if !job.Due.IsZero() {
-		return errors.New("the job has a due time, which is for the spec to set")
+	changed := false
+	r, err := store.CheckRepeat(name, spec, job, q.storeConfig)
+	if err == nil {
+		changed, err = q.db.PutRepeat(ctx, r)
 	}
-	if job.Once {
-		return errors.New("the job is marked Once, and would not repeat")
-	}
-	checked, err := store.Check([]Job{job}, q.limits)
-	if err = cmp.Or(store.CheckName("name", name), store.CheckText("spec", spec), err); err != nil {
-		return err
-	}
-	schedule, err := q.parseSpec(ctx, name, spec)
 	if err != nil {
-		return err
+		return wrap(fmt.Sprintf("repeat %.100q", name), err)
 	}
-	now, err := q.db.Now(ctx)
-	if err != nil {
-		return err
+	if changed {
+		q.listeners.Wake("")
 	}
-	defer q.listeners.Wake("")
-	return q.db.PutRepeat(ctx, store.Repeat{Name: name, Spec: spec, Job: checked[0], Next: nextInstant(schedule, now)})
-}
-
-// parseSpec is [cron.Parse], but for a spec that only an earlier release accepted
-// and that is already stored under name. To refuse that would stop a program that
-// calls Repeat as it starts.
-func (q *Queue) parseSpec(ctx context.Context, name, spec string) (sched.Schedule, error) {
-	schedule, refusal := cron.Parse(spec, nil)
-	if refusal == nil {
-		return schedule, nil
+	if r.Refusal != nil {
+		q.warnOfSpec(ctx, name, r.Refusal)
 	}
-	schedule, warning, err := cronspec.ParseStored(spec)
-	if err != nil {
-		return nil, refusal
-	}
-	stored, err := q.db.Repeats(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if !slices.ContainsFunc(stored, func(r store.Repeat) bool { return r.Name == name && r.Spec == spec }) {
-		return nil, refusal
-	}
-	q.warnOfSpec(ctx, name, warning)
-	return schedule, nil
+	return nil
 }
 
 // warnOfSpec logs, once for each repeat, why its spec would now be refused.
@@ -87,16 +51,6 @@ func (q *Queue) warnOfSpec(ctx context.Context, name string, warning error) {
 	}
 }
 
-// nextInstant returns a schedule's first instant after t as a store keeps it, or
-// [store.Latest] if the schedule has run out.
-func nextInstant(schedule sched.Schedule, t time.Time) time.Time {
-	next := schedule.Next(t)
-	if next.IsZero() || next.After(store.Latest) {
-		return store.Latest
-	}
-	return store.RoundUp(next)
-}
-
 // Unrepeat removes the repeat of that name, if there is one. A job that it has
 // already enqueued stays.
 func (q *Queue) Unrepeat(ctx context.Context, name string) error {
@@ -104,7 +58,7 @@ func (q *Queue) Unrepeat(ctx context.Context, name string) error {
 	if err == nil {
 		err = q.db.DeleteRepeat(ctx, name)
 	}
-	return wrap(fmt.Sprintf("unrepeat %q", name), err)
+	return wrap(fmt.Sprintf("unrepeat %.100q", name), err)
 }
 
 // RepeatInfo is a stored repeat.
@@ -112,6 +66,9 @@ type RepeatInfo struct {
 	Name, Spec string
 	Job        Job
 	Next       time.Time // in UTC; at the end of the year 9999 if the spec has no more instants
+	// Overdue is how long ago Next came, by the database's clock. A running worker that
+	// handles the job's kind keeps it within moments of zero.
+	Overdue time.Duration
 
 	// Error is why a worker could not enqueue the job, such as a time zone that its
 	// machine lacks. It is empty again once one could.
@@ -128,6 +85,11 @@ type RepeatInfo struct {
 
 // Repeats returns the store's repeats, by name.
 func (q *Queue) Repeats(ctx context.Context) ([]RepeatInfo, error) {
+	// With the clock read first, a repeat that fires in between is not taken for overdue.
+	now, err := q.db.Now(ctx)
+	if err != nil {
+		return nil, wrap("list repeats", err)
+	}
 	stored, err := q.db.Repeats(ctx)
 	if err != nil {
 		return nil, wrap("list repeats", err)
@@ -135,7 +97,7 @@ func (q *Queue) Repeats(ctx context.Context) ([]RepeatInfo, error) {
 	repeats := make([]RepeatInfo, len(stored))
 	for i, r := range stored {
 		repeats[i] = RepeatInfo{
-			Name: r.Name, Spec: r.Spec, Job: Job(r.Job.User()), Next: r.Next, Error: string(r.Problem),
+			Name: r.Name, Spec: r.Spec, Job: Job(r.Job.User()), Next: r.Next, Overdue: age(r.Next, now), Error: string(r.Problem),
 			LastID: r.LastID, LastFinished: r.LastFinished, LastError: string(r.LastError), Failures: r.Failures,
 		}
 	}

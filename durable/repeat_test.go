@@ -11,6 +11,7 @@ import (
 
 	"github.com/tocklib/tock/durable"
 	"github.com/tocklib/tock/durable/internal/store"
+	"github.com/tocklib/tock/sched"
 )
 
 // skewed makes a store's clock differ from this process's by a constant.
@@ -34,11 +35,6 @@ func (s skewed) NewClaimer() store.Claimer {
 		}
 		return c, err
 	})
-}
-
-func (s skewed) PutRepeat(ctx context.Context, r store.Repeat) error {
-	r.Next = r.Next.Add(-s.by)
-	return s.Backend.PutRepeat(ctx, r)
 }
 
 func (s skewed) Upcoming(ctx context.Context, kinds []string, after store.RepeatCursor, limit int) ([]store.Upcoming, time.Time, error) {
@@ -101,7 +97,7 @@ func TestRepeatKeepsItsNextRunUnlessItsSpecChanges(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
 		const weekly = "@every 168h"
 		planned := nextWeek.Add(-time.Hour)
-		check(t, db.backend().PutRepeat(t.Context(), store.Repeat{Name: "r", Spec: weekly, Job: store.Job{Kind: "old"}, Next: planned}))
+		db.plant("r", weekly, store.Job{Kind: "old"}, planned)
 
 		q := db.queue()
 		check(t, q.Repeat(t.Context(), "r", weekly, keyed("new")))
@@ -121,10 +117,9 @@ func TestMissedInstantsGetOneMakeUpRun(t *testing.T) {
 		backend := db.backend()
 		// More repeats than a worker reads at once are due before it, and cannot fire here.
 		for i := range 40 {
-			r := store.Repeat{Name: noise(i + 2), Spec: "CRON_TZ=Mars/Olympus @daily", Job: store.Job{Kind: "k"}, Next: missed.Add(-time.Hour)}
-			check(t, backend.PutRepeat(t.Context(), r))
+			plant(t, backend, noise(i+2), "CRON_TZ=Mars/Olympus @daily", store.Job{Kind: "k"}, missed.Add(-time.Hour))
 		}
-		check(t, backend.PutRepeat(t.Context(), store.Repeat{Name: "r", Spec: spec, Job: store.Job{Kind: "k"}, Next: missed}))
+		plant(t, backend, "r", spec, store.Job{Kind: "k"}, missed)
 		restart, err := backend.Now(t.Context())
 		check(t, err)
 
@@ -162,7 +157,20 @@ func TestBadRepeatIsRefused(t *testing.T) {
 // plant stores a repeat as some other program might have.
 func (db database) plant(name, spec string, job store.Job, next time.Time) {
 	db.Helper()
-	check(db.T, db.backend().PutRepeat(db.Context(), store.Repeat{Name: name, Spec: spec, Job: job, Next: next}))
+	plant(db.T, db.backend(), name, spec, job, next)
+}
+
+func plant(t *testing.T, backend store.Backend, name, spec string, job store.Job, next time.Time) {
+	t.Helper()
+	r, err := store.CheckRepeat(name, "aws: 0 0 1 1 ? 2001", durable.Job{Kind: job.Kind}, store.Configure[durable.StoreOption](nil))
+	check(t, err)
+	r.Spec, r.Job = spec, job
+	check(t, errorOf(backend.PutRepeat(t.Context(), r)))
+	// The spec that was checked has no more instants.
+	firing := store.Firing{Upcoming: store.Upcoming{Name: name, Spec: spec, Kind: job.Kind, Next: store.Latest}, MoveTo: store.RoundUp(next)}
+	verdicts, err := backend.Fire(t.Context(), []store.Firing{firing})
+	check(t, err)
+	equal(t, "verdict", verdicts[0], store.Stored)
 }
 
 // unbroken fails the test unless the jobs of each repeat are due one period apart,
@@ -289,34 +297,193 @@ func TestBrokenRepeatShowsItsErrorAndHoldsUpNoOther(t *testing.T) {
 
 func TestRepeatRecoversFromAClockThatWasAhead(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
-		nextMonth := nextWeek.AddDate(0, 1, 0)
-		db.plant("before Run", "@every 50ms", store.Job{Kind: "before"}, nextMonth)
-		db.plant("slightly ahead", "@every 50ms", store.Job{Kind: "slightly"}, time.Now().Add(55*time.Second))
-		q := db.queue(durable.WithPoll(50*time.Millisecond), quiet)
-		check(t, q.Repeat(t.Context(), "yearly", "@yearly", durable.Job{Kind: "slightly"}))
-		was := q.repeats()
-		before, during := q.intercept("before"), q.intercept("during")
-		q.Handle("slightly", succeed)
+		q, backend := db.queue(durable.WithPoll(50*time.Millisecond), quiet), db.backend()
+		check(t, q.Repeat(t.Context(), "r", "@every 50ms", keyed("")))
+		runs := q.intercept("k")
+		stepBack := func() { check(t, backend.Shift(t.Context(), -30*24*time.Hour)) }
+		stepBack()
 		q.start()
-		receive(t, before)
-		now := q.repeats()
-		equal(t, "next run of the repeat that a small step left ahead", now[1].Next, was[1].Next)
-		equal(t, "next run of the yearly repeat", now[2].Next, was[2].Next)
-		check(t, q.Unrepeat(t.Context(), "before Run"))
+		r := receive(t, runs)
 
-		db.plant("during Run", "@every 50ms", store.Job{Kind: "during"}, nextMonth)
-		receive(t, during)
+		check(t, q.Repeat(t.Context(), "during Run", "@every 50ms", durable.Job{Kind: "other"}))
+		stepBack()
+		receive(t, q.intercept("other"))
+		r.result <- nil
 	})
 }
 
-func TestRepeatPassesOnItsTenantAndMeta(t *testing.T) {
+// Another replica's time zone data may put the next instant later than this one's does.
+func TestRepeatIsMovedBackOnlyIfItWasLastMovedInTheFuture(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		q, backend := db.queue(durable.WithPoll(10*time.Millisecond), quiet), db.backend()
+		check(t, q.Repeat(t.Context(), "wrong clock", "@every 50ms", keyed("")))
+		check(t, backend.Shift(t.Context(), -time.Hour))
+		plant(t, backend, "a small step", "@every 50ms", store.Job{Kind: "k"}, time.Now())
+		check(t, backend.Shift(t.Context(), -55*time.Second))
+		plant(t, backend, "other zone data", "@daily", store.Job{Kind: "k"}, nextWeek)
+		was := q.repeats()
+		runs := q.intercept("k")
+		q.start()
+		equal(t, "repeat that runs", receive(t, runs).Repeat, "wrong clock")
+		for i, r := range q.repeats()[:2] {
+			equal(t, "next run after "+r.Name, r.Next, was[i].Next)
+		}
+	})
+}
+
+func TestOwedRunSurvivesANewSpec(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		q := db.queue()
+		q.Handle("k", succeed)
+		check(t, q.Repeat(t.Context(), "r", "0 3 1 1 *", durable.Job{Kind: "k"}))
+		for i, spec := range []string{"0  3 1 JAN *", "0 4 1 1 *"} {
+			q.advance(366 * 24 * time.Hour)
+			check(t, q.Repeat(t.Context(), "r", spec, durable.Job{Kind: "k"}))
+			q.drain()
+			equal(t, "runs", q.LocalStats().Done, uint64(i+1))
+		}
+	})
+}
+
+func TestUnchangedRepeatWakesNobody(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		s := db.open()
+		q, job := db.queueOn(s), durable.Job{Kind: "k", Payload: []byte{}, Meta: map[string]string{"a": "1", "b": "2"}, ExpireAfter: time.Hour}
+		check(t, q.Repeat(t.Context(), "r", "@yearly", job))
+		check(t, q.SetLimit(t.Context(), "k", sched.Limit{Every: time.Second}))
+		heard := listen(t, db.backend())
+		receive(t, heard) // watching has begun
+		_, config := store.Unseal(s)
+		near := new(countingListener)
+		config.Listeners.Add(near)
+		for range 50 {
+			check(t, q.Repeat(t.Context(), "r", "@yearly", job))
+		}
+		equal(t, "wake-ups in this process", near.wakes.Load(), 0)
+		for range 50 {
+			check(t, q.SetLimit(t.Context(), "k", sched.Limit{Every: time.Second}))
+		}
+		time.Sleep(100 * time.Millisecond) // for a wrong wake-up to arrive
+		equal(t, "wake-ups in another process", len(heard), 0)
+		job.Payload = []byte("changed")
+		check(t, q.Repeat(t.Context(), "r", "@yearly", job))
+		equal(t, "kind woken", receive(t, heard), "")
+	})
+}
+
+type countingListener struct{ wakes atomic.Int64 }
+
+func (l *countingListener) Wake(string)   { l.wakes.Add(1) }
+func (*countingListener) JobEnded(string) {}
+
+// readCounter counts the repeats that a worker reads.
+type readCounter struct {
+	store.Backend
+	checks, most atomic.Int64
+}
+
+func (c *readCounter) Upcoming(ctx context.Context, kinds []string, after store.RepeatCursor, limit int) ([]store.Upcoming, time.Time, error) {
+	repeats, now, err := c.Backend.Upcoming(ctx, kinds, after, limit)
+	c.most.Store(max(c.most.Load(), int64(len(repeats))))
+	return repeats, now, err
+}
+
+func (c *readCounter) MovedInFuture(ctx context.Context, kinds []string, limit int) ([]store.Upcoming, time.Time, error) {
+	repeats, now, err := c.Backend.MovedInFuture(ctx, kinds, limit)
+	c.most.Add(int64(len(repeats)))
+	c.checks.Add(1)
+	return repeats, now, err
+}
+
+func TestDistantRepeatsAreNotRead(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		reads := &readCounter{Backend: db.backend()}
+		q := db.queueThrough(reads, durable.WithPoll(10*time.Millisecond))
+		for i := range 60 {
+			check(t, q.Repeat(t.Context(), fmt.Sprint(i), "aws: 0 0 1 1 ? 2099", durable.Job{Kind: "k"}))
+		}
+		q.Handle("k", succeed)
+		q.start()
+		awaitMore(t, &reads.checks, 2)
+		if n := reads.most.Load(); n > 16 {
+			t.Errorf("%d repeats were read at once", n)
+		}
+	})
+}
+
+func TestRepeatWithoutAWorkerIsOverdue(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		q := db.queue()
+		check(t, q.Repeat(t.Context(), "r", "@daily", durable.Job{Kind: "k"}))
+		q.advance(10 * 24 * time.Hour)
+		q.drain()
+		equal(t, "whole days overdue", q.repeats()[0].Overdue/(24*time.Hour), 9)
+		q.Handle("k", succeed)
+		q.drain()
+		equal(t, "overdue once it has run", q.repeats()[0].Overdue, 0)
+	})
+}
+
+func TestInstantOutlastsRetriesAndSnoozes(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		instant := nextWeek.Add(-14 * 24 * time.Hour)
+		db.plant("r", "aws: 0 0 1 1 ? 2099", store.Job{Kind: "k"}, instant)
+		q := db.queue(quiet)
+		runs := q.intercept("k")
+		q.start()
+		var r run
+		for _, result := range []error{errBoom, durable.Snooze(0), sched.Permanent(errBoom)} {
+			r = receive(t, runs)
+			equal(t, "instant", r.Instant, instant)
+			r.result <- result
+		}
+		equal(t, "due is the instant", q.await(r.ID, durable.Dead).Due.Equal(instant), false)
+		check(t, q.Retry(t.Context(), r.ID))
+		equal(t, "instant after Retry", receive(t, runs).Instant, instant)
+
+		plain := q.get(q.add(durable.Job{Kind: "other"}))
+		equal(t, "instant of a job that is due at once", plain.Instant, plain.Due)
+	})
+}
+
+func TestRepeatInATransactionExistsOnlyAfterItsCommit(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		s, q := db.open(), db.queue()
+		runs := q.intercept("k")
+		q.start()
+		q.flush()
+		tx := db.begin(s)
+		check(t, tx.repeat("rolled back", "@every 10ms", keyed("")))
+		check(t, tx.rollback())
+
+		tx = db.begin(s)
+		is(t, tx.repeat("r", "soon", keyed("")), durable.ErrInvalid)
+		is(t, tx.unrepeat(""), durable.ErrInvalid)
+		check(t, tx.repeat("r", "@every 10ms", keyed("")))
+		equal(t, "repeats before the commit", len(q.repeats()), 0)
+		check(t, tx.commit())
+		equal(t, "repeat", receive(t, runs).Repeat, "r")
+
+		for want, end := range []func(transaction) error{
+			0: func(tx transaction) error { return tx.rollback() },
+			1: func(tx transaction) error { return tx.commit() },
+		} {
+			tx = db.begin(s)
+			check(t, tx.unrepeat("r"))
+			check(t, end(tx))
+			equal(t, "repeats removed", 1-len(q.repeats()), want)
+		}
+	})
+}
+
+func TestRepeatPassesOnAllOfItsJob(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
 		q := db.queue()
 		runs := q.intercept("k")
 		q.start()
-		check(t, q.Repeat(t.Context(), "r", "@every 50ms", durable.Job{Kind: "k", Tenant: "t", Meta: map[string]string{"a": "b"}}))
+		check(t, q.Repeat(t.Context(), "r", "@every 50ms", durable.Job{Kind: "k", Tenant: "t", Meta: map[string]string{"a": "b"}, Batch: "b", After: "a", ExpireAfter: time.Hour}))
 		for _, job := range []durable.Job{receive(t, runs).Job, q.repeats()[0].Job} {
-			equal(t, "tenant and meta", fmt.Sprint(job.Tenant, job.Meta), "tmap[a:b]")
+			equal(t, "job", fmt.Sprintln(job.Tenant, job.Meta, job.Batch, job.After, job.ExpireAfter), "t map[a:b] b a 1h0m0s\n")
 		}
 	})
 }

@@ -7,48 +7,48 @@ import (
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
-// rewind moves back the repeats that a clock which was ahead has left waiting for
-// a later instant than their next. A clock that steps back by less than
+// rewind moves back the repeats that were last moved by a clock that was ahead, and so
+// wait for a later instant than their next. A clock that steps back by less than
 // [store.ClockSlack] moves none, so that no instant runs twice.
-func (f *firer) rewind(ctx context.Context) (time.Duration, error) {
-	kinds, read := f.handledKinds(), 0
+func (s *repeatScheduler) rewind(ctx context.Context) (time.Duration, error) {
+	kinds := s.handledKinds()
 	if len(kinds) == 0 {
 		return forever, nil
 	}
-	for after := (store.RepeatCursor{}); ; {
-		page, now, err := f.upcoming(ctx, kinds, after, batchSize)
-		if err != nil {
-			return 0, err
-		}
-		read += len(page)
-		var firings []store.Firing
-		for _, r := range page {
-			spec, err := f.parse(r.Spec)
-			if err == nil && r.Next.After(nextInstant(spec.schedule, now.Add(store.ClockSlack))) {
-				firings = append(firings, store.Firing{Upcoming: r, MoveTo: nextInstant(spec.schedule, now)})
+	repeats, now, err := s.movedInFuture(ctx, kinds)
+	if err != nil {
+		return 0, err
+	}
+	var firings []store.Firing
+	for _, r := range repeats {
+		if spec, err := s.parse(r.Spec); err == nil {
+			firing := store.Firing{Upcoming: r, MoveTo: r.Next}
+			if next := s.storeConfig.Calendar.Next(spec.schedule, now); next.Before(r.Next) {
+				firing.MoveTo = next
 			}
-		}
-		verdicts, err := f.apply(ctx, firings)
-		if err != nil {
-			return 0, err
-		}
-		for i, firing := range firings {
-			if verdicts[i] == store.Stored {
-				f.repeatsChanged.send()
-				f.logger.WarnContext(ctx, "durable: moved a repeat back, as the clock must have been ahead",
-					"name", firing.Name, "from", firing.Next, "to", firing.MoveTo)
-			}
-		}
-		if len(page) < batchSize {
-			break
-		}
-		// Those that are due within the slack cannot be too far ahead.
-		after = cursorAt(page[batchSize-1])
-		if soon := now.Add(store.ClockSlack); after.Next.Before(soon) {
-			after = store.RepeatCursor{Next: soon}
+			firings = append(firings, firing)
 		}
 	}
-	// However many repeats and wake-ups there are, read a thousand a second at most.
-	await(ctx, nil, max(time.Duration(read)*time.Millisecond, time.Second))
-	return f.poll, nil
+	verdicts, err := s.apply(ctx, firings)
+	if err != nil {
+		return 0, err
+	}
+	for i, firing := range firings {
+		if verdicts[i] == store.Stored && firing.MoveTo.Before(firing.Next) {
+			s.repeatsChanged.send()
+			s.logger.WarnContext(ctx, "durable: moved a repeat back, as the clock must have been ahead",
+				"name", firing.Name, "from", firing.Next, "to", firing.MoveTo)
+		}
+	}
+	s.rest(ctx, time.Second)
+	if len(repeats) == batchSize {
+		return 0, nil
+	}
+	return s.poll, nil
+}
+
+func (s *repeatScheduler) movedInFuture(ctx context.Context, kinds []string) ([]store.Upcoming, time.Time, error) {
+	ctx, cancel := s.bounded(ctx)
+	defer cancel()
+	return s.db.MovedInFuture(ctx, kinds, batchSize)
 }

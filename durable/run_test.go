@@ -314,13 +314,17 @@ func TestEveryCallAfterCloseFailsWithErrClosed(t *testing.T) {
 			"Stats": errorOf(q.Stats(ctx)), "Kinds": errorOf(q.Kinds(ctx)),
 			"Pause": q.Pause(ctx, "k"), "Resume": q.Resume(ctx, "k"), "SetLimit": q.SetLimit(ctx, "k", sched.Limit{Running: 1}),
 			"Repeat": q.Repeat(ctx, "r", "@daily", job), "Unrepeat": q.Unrepeat(ctx, "r"), "Repeats": errorOf(q.Repeats(ctx)),
+			"Hold": q.Hold(ctx, "k", time.Second), "SetOrdered": q.SetOrdered(ctx, "k", true), "Wait": errorOf(q.Wait(ctx, id)),
+			"Tenants": errorOf(q.Tenants(ctx, "")), "Batch": errorOf(q.Batch(ctx, "b")), "Batches": errorOf(q.Batches(ctx)),
+			"CancelAll": errorOf(q.CancelAll(ctx, durable.Filter{Kind: "k"})), "DeleteAll": errorOf(q.DeleteAll(ctx, durable.Filter{Kind: "k"})),
+			"RepeatTx": tx.repeat("r", "@daily", job), "UnrepeatTx": tx.unrepeat("r"),
 			"Run": q.Run(ctx),
 		} {
 			if !errors.Is(err, durable.ErrClosed) {
 				t.Errorf("%s returned %v", name, err)
 			}
 		}
-		check(t, tx.rollback())
+		_ = tx.rollback() // the store may have done that
 	})
 }
 
@@ -399,7 +403,9 @@ func TestFinishedJobsAreDeletedAfterTheirRetention(t *testing.T) {
 		check(t, stop())
 		equal(t, "state", q.get(dead).State, durable.Dead)
 
-		db.queue(durable.WithRetention(time.Hour, 0)).start()
+		restarted := db.queue(durable.WithRetention(time.Hour, 0))
+		restarted.Handle("fails", fail)
+		restarted.start()
 		eventually(t, "one job is left", func() bool { return len(q.all()) == 1 })
 		equal(t, "state", q.get(waiting).State, durable.Waiting)
 		if id := q.add(durable.Job{Kind: "k"}); id <= done {

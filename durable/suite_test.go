@@ -20,6 +20,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/tocklib/tock/durable"
+	"github.com/tocklib/tock/durable/durabletest"
 	"github.com/tocklib/tock/durable/internal/store"
 	"github.com/tocklib/tock/durable/postgres"
 	"github.com/tocklib/tock/durable/sqlite"
@@ -107,7 +108,7 @@ func (db database) queueThrough(backend store.Backend, opts ...durable.Option) q
 	return db.queueOn(struct {
 		store.Handle
 		io.Closer
-	}{Handle: store.Seal(backend, store.Config{MaxPayload: 1 << 20})}, opts...)
+	}{Handle: store.Seal(backend, store.Configure[durable.StoreOption](nil))}, opts...)
 }
 
 // start runs the queue until stop is called or the test ends.
@@ -194,6 +195,24 @@ func (q queue) flush() {
 	q.await(q.add(durable.Job{Kind: kind}), durable.Done)
 }
 
+// drain runs what is due, on a queue that has not been started.
+func (q queue) drain() {
+	q.t.Helper()
+	durabletest.Drain(q.t, q.Queue)
+}
+
+func (q queue) advance(d time.Duration) {
+	q.t.Helper()
+	durabletest.Advance(q.t, q.Queue, d)
+}
+
+func (q queue) addAll(jobs ...durable.Job) []int64 {
+	q.t.Helper()
+	ids, err := q.Enqueue(q.t.Context(), jobs...)
+	check(q.t, err)
+	return ids
+}
+
 func succeed(context.Context, durable.JobInfo) error { return nil }
 
 // A run is a call of a handler, which returns what the test sends it.
@@ -223,11 +242,14 @@ func (q queue) intercept(kind string) <-chan run {
 type transaction struct {
 	exec             func(statement string) error
 	enqueue          func(...durable.Job) ([]int64, error)
-	cancel           func(kind, key string) (bool, error)
+	cancel           func(kind, key string, scope ...durable.Scope) (bool, error)
+	complete         func(context.Context) error
+	repeat           func(name, spec string, job durable.Job) error
+	unrepeat         func(name string) error
 	commit, rollback func() error
 }
 
-// begin's enqueue and cancel need s; the rest work with nil.
+// begin needs s for all but exec, commit and rollback.
 func (db database) begin(s durable.Store) transaction {
 	db.Helper()
 	ctx := context.Background()
@@ -239,9 +261,14 @@ func (db database) begin(s durable.Store) transaction {
 		check(db.T, err)
 		s, _ := s.(*postgres.Store)
 		return transaction{
-			exec:     func(statement string) error { _, err := tx.Exec(ctx, statement); return err },
-			enqueue:  func(jobs ...durable.Job) ([]int64, error) { return s.EnqueueTx(ctx, tx, jobs...) },
-			cancel:   func(kind, key string) (bool, error) { return s.CancelTx(ctx, tx, kind, key) },
+			exec:    func(statement string) error { _, err := tx.Exec(ctx, statement); return err },
+			enqueue: func(jobs ...durable.Job) ([]int64, error) { return s.EnqueueTx(ctx, tx, jobs...) },
+			cancel: func(kind, key string, scope ...durable.Scope) (bool, error) {
+				return s.CancelTx(ctx, tx, kind, key, scope...)
+			},
+			complete: func(ctx context.Context) error { return s.CompleteTx(ctx, tx) },
+			repeat:   func(name, spec string, job durable.Job) error { return s.RepeatTx(ctx, tx, name, spec, job) },
+			unrepeat: func(name string) error { return s.UnrepeatTx(ctx, tx, name) },
 			commit:   func() error { return tx.Commit(ctx) },
 			rollback: func() error { return tx.Rollback(ctx) },
 		}
@@ -253,9 +280,14 @@ func (db database) begin(s durable.Store) transaction {
 	check(db.T, err)
 	file, _ := s.(*sqlite.Store)
 	return transaction{
-		exec:     func(statement string) error { _, err := tx.Exec(statement); return err },
-		enqueue:  func(jobs ...durable.Job) ([]int64, error) { return file.EnqueueTx(ctx, tx, jobs...) },
-		cancel:   func(kind, key string) (bool, error) { return file.CancelTx(ctx, tx, kind, key) },
+		exec:    func(statement string) error { _, err := tx.Exec(statement); return err },
+		enqueue: func(jobs ...durable.Job) ([]int64, error) { return file.EnqueueTx(ctx, tx, jobs...) },
+		cancel: func(kind, key string, scope ...durable.Scope) (bool, error) {
+			return file.CancelTx(ctx, tx, kind, key, scope...)
+		},
+		complete: func(ctx context.Context) error { return file.CompleteTx(ctx, tx) },
+		repeat:   func(name, spec string, job durable.Job) error { return file.RepeatTx(ctx, tx, name, spec, job) },
+		unrepeat: func(name string) error { return file.UnrepeatTx(ctx, tx, name) },
 		commit:   tx.Commit,
 		rollback: tx.Rollback,
 	}

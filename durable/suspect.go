@@ -43,9 +43,9 @@ func (w *worker) addSuspect(r *run) {
 	}
 }
 
-// removeSuspect undoes addSuspect once a run's result is stored. Until then a crash would
+// removeSuspect undoes addSuspect once a run's outcome is stored. Until then a crash would
 // still be charged to the job. The caller holds mu.
-func (w *worker) removeSuspect(r result) {
+func (w *worker) removeSuspect(r *ending) {
 	if r.suspectCrashes > 0 {
 		i := slices.Index(w.suspects, r.suspectCrashes)
 		w.suspects = slices.Delete(w.suspects, i, i+1)

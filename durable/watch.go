@@ -3,9 +3,13 @@ package durable
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/tocklib/tock/durable/internal/store"
 )
+
+// unannouncedPoll is the longest poll once the store has found that it can announce nothing.
+const unannouncedPoll = 250 * time.Millisecond
 
 // watch passes on the store's wake-ups until ctx ends. It calls quit if the store
 // is closed.
@@ -19,9 +23,22 @@ func (w *worker) watch(ctx context.Context, quit context.CancelCauseFunc) {
 			quit(err)
 			return
 		}
+		if errors.Is(err, store.ErrCannotWatch) && !w.listeners.CannotWatch.Swap(true) {
+			w.logger.WarnContext(ctx, "durable: polling for other processes' jobs", "every", w.pollInterval(), "reason", err)
+			w.listeners.Wake("")
+			continue
+		}
 		failures++
 		w.backOff(ctx, "watch for jobs", failures, err)
 	}
+}
+
+// pollInterval returns how often to look for what the store did not announce.
+func (w *worker) pollInterval() time.Duration {
+	if w.listeners.CannotWatch.Load() {
+		return min(w.poll, unannouncedPoll)
+	}
+	return w.poll
 }
 
 // Wake tells the worker that a job of some kind may be able to start sooner than
@@ -55,6 +72,7 @@ func (w *worker) wakeAll() {
 	w.abortsChanged.send()
 	w.repeatsChanged.send()
 	w.recheckRepeats.send()
+	w.sweepNow.send()
 }
 
 // wakePools has every pool claim again. The caller holds mu.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tocklib/tock/durable"
+	"github.com/tocklib/tock/durable/durabletest"
 	"github.com/tocklib/tock/sched"
 )
 
@@ -44,7 +45,8 @@ func TestAQueueShowsItsKindsAndRepeats(t *testing.T) {
 		q := s.queue()
 		s.get("queue").shows("The store has no jobs", "The store has no repeats").lacks("In this process")
 		q.Handle("mail", failWith(nil))
-		s.enqueue(q, durable.Job{Kind: "mail"}, durable.Job{Kind: "resize", Due: time.Now().Add(-9 * time.Second)})
+		s.enqueue(q, durable.Job{Kind: "mail"}, durable.Job{Kind: "resize"})
+		durabletest.Advance(s, q, 9*time.Second)
 		s.check(q.SetLimit(s.Context(), "resize", sched.Limit{Running: 2, Every: time.Second, Burst: 5}))
 		s.check(q.Repeat(s.Context(), "digest", "@hourly", durable.Job{Kind: "mail"}))
 		s.work(q)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tocklib/tock"
 	"github.com/tocklib/tock/durable"
+	"github.com/tocklib/tock/durable/durabletest"
 	"github.com/tocklib/tock/sched"
 )
 
@@ -32,11 +33,11 @@ func TestTheFirstScreenLinksEachTroubleOfAQueueToItsDetail(t *testing.T) {
 		q.Handle("charge", failWith(errors.New("card declined")))
 		q.Handle("sync", failWith(errors.New("no route")))
 		q.Handle("export", hang)
-		long := time.Now().Add(-time.Hour)
+		s.enqueue(q, durable.Job{Kind: "charge", MaxAttempts: 1}, durable.Job{Kind: "charge"}, durable.Job{Kind: "export"},
+			durable.Job{Kind: "resize"}, durable.Job{Kind: "news"})
+		durabletest.Advance(s, q, time.Hour)
 		s.check(q.Pause(s.Context(), "news"))
 		s.check(q.Repeat(s.Context(), "stock", "@every 20s", durable.Job{Kind: "sync", MaxAttempts: 1}))
-		s.enqueue(q, durable.Job{Kind: "charge", MaxAttempts: 1}, durable.Job{Kind: "charge"}, durable.Job{Kind: "export"},
-			durable.Job{Kind: "resize", Due: long}, durable.Job{Kind: "news", Due: long})
 		s.work(q)
 		s.pass(44 * time.Second)
 
@@ -54,10 +55,12 @@ func TestThresholdsDecideWhatIsAProblem(t *testing.T) {
 	onSite(t, func(s *site) {
 		q := s.queue()
 		q.Handle("charge", failWith(errors.New("card declined")))
-		s.enqueue(q, durable.Job{Kind: "charge"}, durable.Job{Kind: "resize", Due: time.Now().Add(-time.Hour)})
+		s.enqueue(q, durable.Job{Kind: "charge"}, durable.Job{Kind: "resize"})
+		durabletest.Advance(s, q, time.Hour)
 		s.work(q)
 		s.get("").shows("All is well")
-		s.enqueue(q, durable.Job{Kind: "charge"}, durable.Job{Kind: "resize", Due: time.Now().Add(-3 * time.Hour)})
+		s.enqueue(q, durable.Job{Kind: "charge"})
+		durabletest.Advance(s, q, 2*time.Hour)
 		s.pass(time.Second)
 		s.get("").shows("charge is failing", "resize is 3 h behind")
 	}, WithThresholds(Thresholds{Lag: 2 * time.Hour, Retrying: 1}))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/tocklib/tock/durable"
@@ -51,6 +52,10 @@ func (in *invocation) eachJob(ctx context.Context, lists []idList, result string
 	})
 }
 
+func (in *invocation) printCount(result string, n int) error {
+	return in.out.print(countJSON{n, result}, table{row(result + " " + countJobs(n))})
+}
+
 func countJobs(n int) string {
 	if n == 1 {
 		return "1 job"
@@ -58,109 +63,101 @@ func countJobs(n int) string {
 	return fmt.Sprint(n, " jobs")
 }
 
-// The filters are pointers, so that an empty one, as from a variable that is not
-// set, can be refused. It would select every job.
-type retryCommand struct {
-	IDs    []idList       `arg:"" name:"id" optional:"" help:"The jobs' IDs."`
-	State  *durable.State `help:"Retry the jobs in this state; with another filter, dead unless given."`
-	Kind   *string        `help:"Retry the jobs of this kind."`
-	Key    *string        `help:"Retry the jobs with this key."`
-	Tenant *string        `help:"Retry the jobs of this tenant."`
-	Limit  *int           `placeholder:"N" help:"With a filter, retry at most this many."`
-	DryRun bool           `help:"With a filter, print the count and change nothing."`
+type retryCommand struct{ selection }
+
+func (*retryCommand) Help() string {
+	return "With a filter, the state is dead unless --state or --retrying is given, and of each key only the newest job is retried."
 }
 
-func (c *retryCommand) Validate() error {
-	filtered := c.State != nil || c.Kind != nil || c.Key != nil || c.Tenant != nil
-	switch {
-	case filtered == (len(c.IDs) > 0):
-		return errors.New("give either IDs, or a filter such as --state dead")
-	case !filtered && (c.DryRun || c.Limit != nil):
-		return errors.New("--dry-run and --limit go with a filter, not with IDs")
-	case isSetToZero(c.State) || isSetToZero(c.Kind) || isSetToZero(c.Key) || isSetToZero(c.Tenant):
-		return errors.New("a filter is empty")
-	case valueOf(c.State) == durable.Running:
-		return errors.New("a running job cannot be retried; abort it first")
-	case c.Limit != nil && *c.Limit <= 0:
-		return errors.New("--limit must be positive")
-	}
-	return nil
-}
+func (c *retryCommand) Validate() error { return c.check() }
 
 func (c *retryCommand) Run(ctx context.Context, in *invocation) error {
 	if len(c.IDs) > 0 {
 		return in.eachJob(ctx, c.IDs, "retried", (*durable.Queue).Retry)
 	}
-	open, retry, result := in.change, (*durable.Queue).RetryAll, "retried"
-	if c.DryRun {
-		open, retry, result = in.use, (*durable.Queue).Retryable, "would retry"
-	}
-	return open(ctx, func(q *durable.Queue) error {
-		n, err := retry(q, ctx, durable.Filter{
-			State: valueOf(c.State), Kind: valueOf(c.Kind), Key: valueOf(c.Key), Tenant: valueOf(c.Tenant), Limit: valueOf(c.Limit),
-		})
-		switch {
-		case err == nil:
-			return in.out.print(countJSON{n, result}, table{row(result + " " + countJobs(n))})
-		case n > 0:
-			return fmt.Errorf("%s %s, and then: %w", result, countJobs(n), err)
-		}
-		return err
-	})
+	return c.changeAll(ctx, in, durable.ActionRetry, "retried", (*durable.Queue).RetryAll)
 }
 
-func valueOf[T any](flag *T) (value T) {
-	if flag != nil {
-		value = *flag
-	}
-	return value
+type deleteCommand struct{ selection }
+
+func (*deleteCommand) Help() string {
+	return "A filter without --state selects the waiting jobs as well as the finished ones."
 }
 
-func isSetToZero[T comparable](flag *T) bool {
-	var zero T
-	return flag != nil && *flag == zero
-}
-
-type deleteCommand struct {
-	IDs []idList `arg:"" name:"id" help:"The jobs' IDs."`
-}
+func (c *deleteCommand) Validate() error { return c.check() }
 
 func (c *deleteCommand) Run(ctx context.Context, in *invocation) error {
-	return in.eachJob(ctx, c.IDs, "deleted", (*durable.Queue).Delete)
+	if len(c.IDs) > 0 {
+		return in.eachJob(ctx, c.IDs, "deleted", (*durable.Queue).Delete)
+	}
+	return c.changeAll(ctx, in, durable.ActionDelete, "deleted", (*durable.Queue).DeleteAll)
 }
 
 type cancelCommand struct {
-	IDs  []idList `arg:"" name:"id" optional:"" help:"The jobs' IDs."`
-	Kind string   `and:"key" help:"The kind of the job with --key."`
-	Key  string   `and:"key" help:"The job's key."`
+	selection
+	NoTenant bool `xor:"tenant" help:"With --key, the job that has no tenant."`
+}
+
+func (*cancelCommand) Help() string {
+	return "--kind and --key name one job. If several tenants have such a job, choose one."
 }
 
 func (c *cancelCommand) Validate() error {
-	if (len(c.IDs) > 0) == (c.Kind != "" || c.Key != "") {
-		return errors.New("give either IDs, or --kind and --key")
+	switch {
+	case c.Key != nil && (c.Kind == nil || c.State != nil || c.Batch != nil || c.Retrying || c.Limit != nil):
+		return errors.New("--kind and --key must be used together, and with no other filter but a tenant")
+	case c.NoTenant && c.Key == nil:
+		return errors.New("--no-tenant goes with --kind and --key")
+	case valueOf(c.State) != "" && *c.State != durable.Waiting && *c.State != durable.Running:
+		return fmt.Errorf("only a waiting job can be canceled; to remove %s jobs, use delete", *c.State)
 	}
-	return nil
+	return c.check()
 }
 
 func (c *cancelCommand) Run(ctx context.Context, in *invocation) error {
-	if len(c.IDs) > 0 {
+	switch {
+	case len(c.IDs) > 0:
 		return in.eachJob(ctx, c.IDs, "canceled", func(q *durable.Queue, ctx context.Context, id int64) error {
 			if canceled, err := q.CancelID(ctx, id); canceled || err != nil {
 				return err
 			}
 			return fmt.Errorf("cancel job %d: it is not waiting", id)
 		})
+	case c.Key == nil:
+		return c.changeAll(ctx, in, durable.ActionCancel, "canceled", (*durable.Queue).CancelAll)
+	case c.DryRun:
+		return in.use(ctx, func(q *durable.Queue) error { return c.countKey(ctx, in, q) })
 	}
 	return in.change(ctx, func(q *durable.Queue) error {
-		canceled, err := q.Cancel(ctx, c.Kind, c.Key)
-		if err != nil {
+		switch canceled, err := q.Cancel(ctx, *c.Kind, *c.Key, tenantFlags{c.Tenant, c.NoTenant}.scope()); {
+		case errors.Is(err, durable.ErrAmbiguous):
+			return c.ambiguous()
+		case err != nil:
 			return err
+		case !canceled:
+			return fmt.Errorf("no job of kind %q with key %q is waiting", *c.Kind, *c.Key)
 		}
-		if !canceled {
-			return fmt.Errorf("no job of kind %q with key %q is waiting", c.Kind, c.Key)
-		}
-		return in.out.print([]changeJSON{{Kind: c.Kind, Key: c.Key, Result: "canceled"}}, table{row(c.Kind, c.Key, "canceled")})
+		return in.out.print([]changeJSON{{Kind: *c.Kind, Key: *c.Key, Tenant: c.Tenant, Result: "canceled"}}, table{row(*c.Kind, *c.Key, "canceled")})
 	})
+}
+
+// countKey is the dry run of canceling one key's job.
+func (c *cancelCommand) countKey(ctx context.Context, in *invocation, q *durable.Queue) error {
+	filter := c.filter()
+	filter.State, filter.Brief, filter.Limit = durable.Waiting, true, math.MaxInt32 // one for each tenant at most
+	jobs, err := q.List(ctx, filter)
+	if err != nil {
+		return err
+	}
+	jobs = slices.DeleteFunc(jobs, func(job durable.JobInfo) bool { return c.NoTenant && job.Tenant != "" })
+	if len(jobs) > 1 {
+		return c.ambiguous()
+	}
+	return in.printCount("would cancel", len(jobs))
+}
+
+func (c *cancelCommand) ambiguous() error {
+	return fmt.Errorf("several tenants have a waiting job of kind %q with key %q; %s", *c.Kind, *c.Key, chooseTenant)
 }
 
 type abortCommand struct {

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -81,14 +80,7 @@ func parseIDs(text string) (idList, error) {
 	return ids, nil
 }
 
-// parseState takes a state in any case and either spelling, or none.
-func parseState(text string) (durable.State, error) {
-	state := durable.State(strings.ToLower(unquote(text)))
-	if state == "cancelled" {
-		return durable.Canceled, nil
-	}
-	if !slices.Contains([]durable.State{"", durable.Waiting, durable.Running, durable.Done, durable.Dead, durable.Canceled}, state) {
-		return "", fmt.Errorf("unknown state %q; write waiting, running, done, dead or canceled", text)
-	}
-	return state, nil
+func parseState(text string) (state durable.State, err error) {
+	err = state.UnmarshalText([]byte(unquote(text)))
+	return state, err
 }

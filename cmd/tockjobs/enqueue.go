@@ -15,14 +15,17 @@ import (
 
 type enqueueCommand struct {
 	Kind        string        `arg:"" help:"The job's kind."`
-	Key         string        `help:"Replace the waiting job of this kind with this key."`
-	Once        bool          `help:"Add nothing if a job of this kind with --key is stored, in any state."`
+	Key         string        `help:"Replace the waiting job of this kind and tenant with this key."`
+	Once        bool          `help:"Add nothing if a job of this kind and tenant with --key is stored, in any state."`
 	Tenant      string        `help:"Whose job it is. Under a backlog, a kind's tenants take turns."`
 	Meta        []string      `sep:"none" placeholder:"NAME=VALUE" help:"An entry of the job's Meta; repeat it for more."`
 	Payload     *string       `xor:"payload" placeholder:"TEXT" help:"The payload."`
 	PayloadFile *string       `xor:"payload" placeholder:"FILE" help:"Read the payload, byte for byte, from a file; - is standard input."`
 	In          time.Duration `xor:"due" placeholder:"DURATION" help:"Make it due after this long, such as 90s, 36h or 2d."`
 	At          instant       `xor:"due" placeholder:"TIME" help:"Make it due at this time, such as 2030-01-02T15:04:05Z, or '2030-01-02 15:04' in local time."`
+	Batch       string        `placeholder:"NAME" help:"Make it a member of this batch."`
+	After       string        `placeholder:"BATCH" help:"Make it wait until no member of this batch is waiting or running."`
+	ExpireAfter time.Duration `placeholder:"DURATION" help:"Cancel it if it has not started this long after it is due."`
 	MaxAttempts int           `placeholder:"N" help:"Attempts before it is dead; by default the worker decides."`
 	MaxPayload  int           `default:"1048576" help:"The largest payload to accept, in bytes."`
 
@@ -68,6 +71,7 @@ func (c *enqueueCommand) Run(ctx context.Context, in *invocation) error {
 	job := durable.Job{
 		Kind: c.Kind, Key: c.Key, Once: c.Once, Tenant: c.Tenant, Meta: c.meta,
 		Payload: payload, Due: c.At.Time, MaxAttempts: c.MaxAttempts,
+		Batch: c.Batch, After: c.After, ExpireAfter: c.ExpireAfter,
 	}
 	if c.In != 0 {
 		job.Due = time.Now().Add(c.In)
@@ -77,9 +81,10 @@ func (c *enqueueCommand) Run(ctx context.Context, in *invocation) error {
 
 func (c *enqueueCommand) enqueue(ctx context.Context, in *invocation, q *durable.Queue, job durable.Job) (err error) {
 	// Enqueue alone decides whether a job is added. This look is for the message.
-	var earlier []durable.JobInfo
+	var newest []durable.JobInfo
 	if job.Once {
-		if earlier, err = q.List(ctx, durable.Filter{Kind: job.Kind, Key: job.Key, Brief: true, Limit: 1}); err != nil {
+		filter := durable.Filter{Kind: job.Kind, Key: job.Key, Descending: true, Brief: true, Limit: 1}
+		if newest, err = q.List(ctx, filter); err != nil {
 			return err
 		}
 	}
@@ -89,13 +94,23 @@ func (c *enqueueCommand) enqueue(ctx context.Context, in *invocation, q *durable
 	}
 	result := "enqueued"
 	switch {
-	case len(earlier) > 0:
+	case len(newest) > 0 && ids[0] <= newest[0].ID:
 		result = "exists"
 		in.note("job %d already has that kind and key, so nothing was added", ids[0])
 	case c.At.inferred:
 		in.note("due at %s, which is %s", c.At.UTC().Format(time.RFC3339Nano), c.At.Format("2006-01-02 15:04:05 MST"))
 	}
+	if job.After != "" {
+		warnIfEmpty(ctx, in, q, job)
+	}
 	return in.out.print(changeJSON{ID: ids[0], Result: result}, table{row(ids[0])})
+}
+
+// warnIfEmpty points out an After batch that has no member, as when --after is taken for --in.
+func warnIfEmpty(ctx context.Context, in *invocation, q *durable.Queue, job durable.Job) {
+	if members, err := q.Batch(ctx, job.After, durable.OfTenant(job.Tenant)); err == nil && members == (durable.StoreStats{}) {
+		in.note("warning: the batch %q has no member, so the job waits for nothing; for a delay, give --in", job.After)
+	}
 }
 
 func (c *enqueueCommand) payload(in *invocation) ([]byte, error) {

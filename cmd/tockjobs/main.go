@@ -4,7 +4,8 @@
 //	tockjobs --db jobs.db stats
 //	tockjobs --db postgres://app@db/shop list --state dead --json
 //	tockjobs --db jobs.db retry --state dead --kind mail
-//	tockjobs --db jobs.db pause export
+//	tockjobs --db jobs.db pause export --tenant acme
+//	tockjobs --db jobs.db migrate
 //
 // The database may also be named in TOCKJOBS_DB. The exit status is 0 on
 // success, 1 on failure and 2 for a bad command line. docs/tockjobs.md is the
@@ -28,24 +29,33 @@ import (
 const dbVariable = "TOCKJOBS_DB"
 
 type commandLine struct {
-	DB   string `required:"" env:"TOCKJOBS_DB" placeholder:"FILE|URL" help:"An SQLite file, a postgres:// URL, or settings such as 'host=db user=app'."`
+	DB   string `env:"TOCKJOBS_DB" placeholder:"FILE|URL" help:"An SQLite file, a postgres:// URL, or settings such as 'host=db user=app'."`
 	JSON bool   `help:"Print JSON instead of a table."`
 
-	Stats    statsCommand    `cmd:"" help:"Count the jobs by state."`
-	Kinds    kindsCommand    `cmd:"" help:"Count the jobs of each kind, and show pauses and limits."`
-	List     listCommand     `cmd:"" help:"List jobs, by ID."`
-	Show     showCommand     `cmd:"" help:"Show one job in full."`
-	Enqueue  enqueueCommand  `cmd:"" help:"Add a job, and create the queue if there is none."`
-	Retry    retryCommand    `cmd:"" help:"Make jobs due now, with all their attempts, by ID or by filter."`
-	Cancel   cancelCommand   `cmd:"" help:"Cancel waiting jobs, by ID or by kind and key."`
-	Abort    abortCommand    `cmd:"" help:"Cancel jobs even if they are running."`
-	Delete   deleteCommand   `cmd:"" help:"Delete jobs that are not running."`
-	Pause    pauseCommand    `cmd:"" help:"Start no more jobs of some kinds, on any worker."`
-	Resume   resumeCommand   `cmd:"" help:"Undo a pause."`
-	Limit    limitCommand    `cmd:"" help:"Replace a kind's limit on jobs at once and on its rate."`
-	Repeats  repeatsCommand  `cmd:"" help:"List the repeats, and how each last ended."`
-	Unrepeat unrepeatCommand `cmd:"" help:"Remove a repeat."`
-	Serve    serveCommand    `cmd:"" help:"Show the queue on a live web page."`
+	Stats   statsCommand   `cmd:"" group:"Look" help:"Count the jobs by state."`
+	Kinds   kindsCommand   `cmd:"" group:"Look" help:"Count the jobs of each kind, and show its rules."`
+	Tenants tenantsCommand `cmd:"" group:"Look" help:"Count the jobs of each tenant, and show its rules."`
+	Batches batchesCommand `cmd:"" group:"Look" help:"Count the members of each batch that is open."`
+	Batch   batchCommand   `cmd:"" group:"Look" help:"Count the members of one batch."`
+	List    listCommand    `cmd:"" group:"Look" help:"List jobs, by ID."`
+	Show    showCommand    `cmd:"" group:"Look" help:"Show one job in full, with its result."`
+	Repeats repeatsCommand `cmd:"" group:"Look" help:"List the repeats, and how each is doing."`
+
+	Enqueue  enqueueCommand  `cmd:"" group:"Change jobs" help:"Add a job."`
+	Retry    retryCommand    `cmd:"" group:"Change jobs" help:"Make jobs due now, with all their attempts, by ID or by filter."`
+	Cancel   cancelCommand   `cmd:"" group:"Change jobs" help:"Cancel waiting jobs, by ID, by key or by filter."`
+	Abort    abortCommand    `cmd:"" group:"Change jobs" help:"Cancel jobs even if they are running."`
+	Delete   deleteCommand   `cmd:"" group:"Change jobs" help:"Delete jobs that are not running, by ID or by filter."`
+	Unrepeat unrepeatCommand `cmd:"" group:"Change jobs" help:"Remove a repeat."`
+
+	Pause  pauseCommand  `cmd:"" group:"Change rules" help:"Start no more jobs of some kinds, or of one tenant, on any worker."`
+	Hold   holdCommand   `cmd:"" group:"Change rules" help:"Pause for a while."`
+	Resume resumeCommand `cmd:"" group:"Change rules" help:"End a pause or a hold."`
+	Limit  limitCommand  `cmd:"" group:"Change rules" help:"Replace a limit on jobs at once and on their rate."`
+	Order  orderCommand  `cmd:"" group:"Change rules" help:"Run each tenant's jobs of a kind one at a time, in order."`
+
+	Migrate migrateCommand `cmd:"" help:"Create the queue, or upgrade it to this release's format."`
+	Serve   serveCommand   `cmd:"" help:"Show the queue on a live web page."`
 }
 
 // An invocation is what every command is given.
@@ -128,12 +138,16 @@ func (line *commandLine) parse(ctx context.Context, args []string, help io.Write
 	command, err := kong.Must(line, append(decoders(),
 		kong.Name("tockjobs"),
 		kong.Description("Inspect and repair a durable queue."),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.Writers(help, io.Discard),
 		kong.Exit(func(int) { helped = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 	)...).Parse(args)
-	if helped {
+	switch {
+	case helped:
 		return nil, errHelped
+	case err == nil && line.DB == "" && !line.Migrate.Print:
+		return nil, errors.New("name the database with --db, or in " + dbVariable)
 	}
 	return command, err
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -32,6 +33,13 @@ type shell struct {
 func onFile(t *testing.T) shell { return shell{T: t, db: filepath.Join(t.TempDir(), "jobs.db")} }
 
 func onEachStore(t *testing.T, test func(shell)) {
+	onEachEmptyDatabase(t, func(s shell) {
+		s.run(0, "migrate")
+		test(s)
+	})
+}
+
+func onEachEmptyDatabase(t *testing.T, test func(shell)) {
 	t.Run("sqlite", func(t *testing.T) { test(onFile(t)) })
 	t.Run("postgres", func(t *testing.T) { test(shell{T: t, db: pgtest.URL(t)}) })
 }
@@ -71,7 +79,7 @@ func (s shell) check(err error) {
 
 func TestCommandsInspectAndRepairAQueue(t *testing.T) {
 	onEachStore(t, func(s shell) {
-		s.expect(0, "1 tockjobs: created a new queue", "enqueue", "mail", "--key", "ann", "--payload", "hi", "--at", "2999-01-02T03:04:05+01:00")
+		s.expect(0, "1", "enqueue", "mail", "--key", "ann", "--payload", "hi", "--at", "2999-01-02T03:04:05+01:00")
 		s.expect(0, `{ "id": 2, "result": "enqueued" }`, "enqueue", "mail", "--in", "1h", "--max-attempts", "3", "--json")
 		s.expect(0, "3", "enqueue", "sms", "--key", "bob", "--in", "2h")
 		s.expect(0, "WAITING RUNNING DONE DEAD CANCELED DUE LAG 3 0 0 0 0 0 0s", "stats")
@@ -90,26 +98,12 @@ func TestCommandsInspectAndRepairAQueue(t *testing.T) {
 		s.expect(0, `"waiting": 1, "running": 0, "done": 0, "dead": 0, "canceled": 1, "due": 1,`, "stats", "--json")
 
 		in := invocation{address: s.db}
-		s.check(in.use(s.Context(), func(q *durable.Queue) error {
+		s.check(in.change(s.Context(), func(q *durable.Queue) error {
 			return q.Repeat(s.Context(), "digest", "@daily", durable.Job{Kind: "mail"})
 		}))
-		s.expect(0, "NEXT digest @daily mail -", "repeats")
+		s.expect(0, "NEXT HEALTH digest @daily mail -", "repeats")
 		s.expect(0, "digest removed", "unrepeat", "digest")
 		s.expect(1, `no repeat is named "digest"`, "unrepeat", "digest")
-	})
-}
-
-func TestOnlyEnqueueCreatesAQueue(t *testing.T) {
-	onEachStore(t, func(s shell) {
-		for _, command := range []string{
-			"stats", "list", "show 1", "retry 1", "cancel 1", "delete 1", "repeats", "unrepeat r",
-			"kinds", "pause k", "resume k", "limit k --clear", "abort 1", "retry --kind k", "stats",
-		} {
-			s.expect(1, "holds no job queue", strings.Fields(command)...)
-		}
-		if _, err := os.Stat(s.db); err == nil {
-			s.Error("the file was created")
-		}
 	})
 }
 
@@ -131,26 +125,43 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	s := onFile(t)
 	s.run(0, "enqueue", "k")
 	for command, cause := range map[string]string{
-		"show one":                                    "whole number",
-		"list --limit 0":                              "must be positive",
-		"cancel":                                      "either IDs",
-		"cancel 1 --kind k --key x":                   "either IDs",
-		"cancel --key x":                              "--kind and --key must be used together",
-		"enqueue k --at tomorrow":                     "--at",
-		"enqueue k --at 01/02/2030":                   "write 2030-01-02T09:00:00Z",
-		"enqueue k --in 30":                           "write 90s",
-		"enqueue k --once":                            "--once needs --key",
-		"enqueue k --meta a":                          "not NAME=VALUE",
-		"enqueue k --meta a=1 --meta a=2":             "twice",
-		"list --state gone":                           "write waiting, running, done, dead or canceled",
-		"show 1,2":                                    "one ID",
-		"delete 1,234":                                "one ID or several",
-		"retry":                                       "either IDs",
-		"retry 1 --kind k":                            "either IDs",
-		"retry 1 --dry-run":                           "not with IDs",
-		"retry --state dead --kind=":                  "filter is empty",
-		"retry --state running":                       "abort it first",
-		"retry --kind k --limit 0":                    "must be positive",
+		"show one":                          "whole number",
+		"list --limit 0":                    "must be positive",
+		"cancel":                            "either IDs",
+		"cancel 1 --kind k --key x":         "either IDs",
+		"cancel --key x":                    "--kind and --key must be used together",
+		"enqueue k --at tomorrow":           "--at",
+		"enqueue k --at 01/02/2030":         "write 2030-01-02T09:00:00Z",
+		"enqueue k --in 30":                 "write 90s",
+		"enqueue k --once":                  "--once needs --key",
+		"enqueue k --meta a":                "not NAME=VALUE",
+		"enqueue k --meta a=1 --meta a=2":   "twice",
+		"list --state gone":                 "the states are waiting, running, done, dead and canceled",
+		"show 1,2":                          "one ID",
+		"delete 1,234":                      "one ID or several",
+		"retry":                             "either IDs",
+		"retry 1 --kind k":                  "either IDs",
+		"retry 1 --dry-run":                 "not with IDs",
+		"retry --state dead --kind=":        "filter is empty",
+		"retry --state running":             "abort it first",
+		"retry --kind k --limit 0":          "must be positive",
+		"delete":                            "either IDs",
+		"delete --dry-run":                  "either IDs",
+		"delete --batch=":                   "filter is empty",
+		"delete --state running":            "abort it first",
+		"delete --state dead --retrying":    "waiting",
+		"cancel --state dead":               "use delete",
+		"cancel --kind k --key x --batch b": "no other filter",
+		"cancel --kind k --no-tenant":       "goes with --kind and --key",
+		"pause k --tenant=":                 "give --no-tenant",
+		"pause k --tenant a --no-tenant":    "can't be used together",
+		"pause k --each-tenant":             "unknown flag",
+		"hold k":                            "duration",
+		"hold k 30":                         "write 90s",
+		"hold k 0s":                         "use resume",
+		"limit k --running 1 --tenant *":    "give --each-tenant",
+		"limit k --running 1 --tenant a --each-tenant": "can't be used together",
+		"migrate --from 2":                            "goes with --print",
 		"limit k":                                     "or --clear",
 		"limit k --running 0":                         "use pause",
 		"limit k --running -1":                        "cannot be negative",
@@ -164,6 +175,9 @@ func TestBadInputNamesItsCause(t *testing.T) {
 		s.expect(2, cause, strings.Fields(command)...)
 	}
 	s.expect(1, "empty kind", "enqueue", "")
+	s.expect(1, "its own batch", "enqueue", "k", "--batch", "b", "--after", "b")
+	s.expect(1, "negative ExpireAfter", "enqueue", "k", "--expire-after", "-1s")
+	shell{T: t}.expect(2, "name the database with --db", "stats")
 	s.expect(1, "not valid UTF-8", "enqueue", "k", "--key", "\xff")
 	s.expect(1, "open :", "enqueue", "k", "--payload-file", "")
 	s.stdin = "12345"
@@ -195,16 +209,23 @@ func TestControlCharactersAreEscaped(t *testing.T) {
 	q := durable.New(store, durable.WithLogger(slog.New(slog.DiscardHandler)))
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	q.Handle(nasty, func(context.Context, durable.JobInfo) error {
+	q.Handle(nasty, func(ctx context.Context, _ durable.JobInfo) error {
 		stop()
-		return errors.New(nasty)
+		return cmp.Or(durable.SetResult(ctx, []byte(nasty)), errors.New(nasty))
 	})
-	job := durable.Job{Kind: nasty, Key: nasty, Tenant: nasty, Meta: map[string]string{nasty: nasty}, Payload: []byte(nasty), MaxAttempts: 1}
+	job := durable.Job{Kind: nasty, Key: nasty, Tenant: nasty, Batch: nasty, Meta: map[string]string{nasty: nasty}, Payload: []byte(nasty), MaxAttempts: 1}
 	_, err = q.Enqueue(ctx, job)
 	s.check(errors.Join(err, q.Repeat(ctx, nasty, "@yearly", job), q.Run(ctx)))
 
 	for _, format := range []string{"--json=false", "--json"} {
-		for status, commands := range [][][]string{{{"list"}, {"show", "1"}, {"repeats"}, {"kinds"}, {"pause", nasty + "?"}, {"limit", nasty, "--clear"}}, {{"unrepeat", nasty + "?"}}, {{nasty}}} {
+		for status, commands := range [][][]string{
+			{
+				{"list"}, {"show", "1"}, {"repeats"}, {"kinds"}, {"tenants"}, {"batch", nasty, "--tenant", nasty}, {"pause", nasty + "?"},
+				{"limit", nasty, "--clear"}, {"hold", nasty, "1s", "--tenant", nasty + "?"},
+			},
+			{{"unrepeat", nasty + "?"}, {"batch", nasty + "?"}},
+			{{nasty}},
+		} {
 			for _, command := range commands {
 				out, errs := s.run(status, append(command, format)...)
 				text := out + errs
@@ -214,7 +235,7 @@ func TestControlCharactersAreEscaped(t *testing.T) {
 			}
 		}
 	}
-	if got := s.show("1"); got.Kind != nasty || got.Key != nasty || got.Payload != nasty || got.Error != nasty {
+	if got := s.show("1"); got.Kind != nasty || got.Key != nasty || got.Payload != nasty || got.Error != nasty || got.Result != nasty {
 		t.Errorf("JSON changed the text: %+v", got)
 	}
 }
@@ -261,7 +282,8 @@ func TestPasswordIsNeverPrinted(t *testing.T) {
 	} {
 		var printed strings.Builder
 		for _, args := range [][]string{
-			{"--db", address, "stats"}, {"--db=" + address, "enqueue", "k"}, {address, "stats"},
+			{"--db", address, "stats"}, {"--db", address, "migrate"}, {"--db", address, "migrate", "--print"},
+			{"--db=" + address, "enqueue", "k"}, {address, "stats"},
 			{"--db", "x", "show", address}, {"--url=" + address}, {"--help"}, {"stats"}, {"--db", "x", "enqueue", "k", "--in", address},
 		} {
 			t.Setenv(dbVariable, address)
@@ -311,7 +333,9 @@ func TestAPasswordInAJobsErrorIsHidden(t *testing.T) {
 	s.withQueue(func(q *durable.Queue) error {
 		return q.Repeat(s.Context(), "sync", "@every 1s", durable.Job{Kind: "sync", Key: "k"})
 	})
-	s.work("sync", 1, func(context.Context, durable.JobInfo) error { return errors.New("dial amqp://ann:SECRET@mq:5672: refused") })
+	s.work("sync", 1, func(context.Context, durable.JobInfo) error {
+		return errors.New("dial amqp://ann:SECRET@mq:5672: refused")
+	})
 	for _, command := range []string{"show 2", "list", "repeats", "show 2 --json", "list --json", "repeats --json"} {
 		if out, _ := s.run(0, strings.Fields(command)...); strings.Contains(out, "SECRET") || !strings.Contains(out, "ann:[hidden]@mq:5672") {
 			t.Errorf("%s printed %s", command, out)

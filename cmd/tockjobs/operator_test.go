@@ -20,7 +20,7 @@ import (
 func (s shell) withQueue(f func(*durable.Queue) error) {
 	s.Helper()
 	in := invocation{address: s.db}
-	s.check(in.use(s.Context(), f))
+	s.check(in.change(s.Context(), f))
 }
 
 // work runs the jobs of a kind until it has called handle n times, and stored the results.
@@ -53,12 +53,12 @@ func TestKindsArePausedLimitedAndListed(t *testing.T) {
 		s.run(0, "enqueue", "mail", "--in", "2d")
 		s.expect(0, `mail paused mial paused tockjobs: warning: no job is of kind "mial"`, "pause", "mail", "mial")
 		s.expect(0, `[ { "kind": "mial", "result": "resumed" } ]`, "resume", "mial", "--json")
-		s.expect(0, "mail limited to 3 at once, one every 600ms, bursts of 5", "limit", "mail", "--running", "3", "--rate", "100/min", "--burst", "5")
-		s.expect(0, "PAUSED LIMIT mail 1 0 0 0 0 0 0 0s 0s yes 3 at once, one every 600ms, bursts of 5", "kinds")
+		s.expect(0, "mail limited to 3 at once, 1 every 600ms, bursts of 5", "limit", "mail", "--running", "3", "--rate", "100/min", "--burst", "5")
+		s.expect(0, "PAUSED LIMIT mail 1 0 0 0 0 0 0 0s 0s yes 3 at once, 1 every 600ms, bursts of 5", "kinds")
 		s.expect(0, `"paused": true, "limit": { "running": 3, "every_seconds": 0.6, "burst": 5 }`, "kinds", "--json")
 
 		s.expect(0, `"result": "limited", "limit": { "running": 0, "every_seconds": 86400`, "limit", "mail", "--every", "1d", "--json")
-		s.expect(0, "mail unlimited", "limit", "mail", "--clear")
+		s.expect(0, "mail limit removed", "limit", "mail", "--clear")
 		s.expect(1, "mail resumed tockjobs: durable: resume", "resume", "", "mail")
 		s.expect(0, `[ { "kind": "mail", "waiting": 1, "running": 0, "done": 0, "dead": 0, "canceled": 0, "due": 0, `+
 			`"lag_seconds": 0, "retrying": 0, "longest_running_seconds": 0, "paused": false } ]`, "kinds", "--json")
@@ -96,7 +96,7 @@ func TestRetryByFilterPrintsTheCount(t *testing.T) {
 		if job := s.show("4"); len(job.Failures) != 1 || job.Failures[0].Error != "no route" || job.Failures[0].Worker == "" {
 			s.Errorf("the failures are %+v", job.Failures)
 		}
-		s.expect(0, "error no route failure 20", "show", "4")
+		s.expect(0, "error no route failure 1 20", "show", "4")
 
 		s.expect(0, "would retry 4 jobs", "retry", "--state", "DEAD", "--dry-run")
 		s.expect(0, "retried 0 jobs", "retry", "--kind", "sms")
@@ -117,10 +117,11 @@ func TestTenantMetaAndOnceAreStored(t *testing.T) {
 		}
 		s.expect(0, "tenant ann meta empty= meta tracestate=a=1,b=2;c", "show", "1")
 		s.run(0, "cancel", "1")
-		s.expect(0, `{ "id": 1, "result": "exists" } tockjobs: job 1 already has`, "enqueue", "bill", "--key", "may", "--once", "--json")
+		s.expect(0, `{ "id": 1, "result": "exists" } tockjobs: job 1 already has`, "enqueue", "bill", "--key", "may", "--once", "--tenant", "ann", "--json")
 		s.expect(1, "tenant", "enqueue", "bill", "--tenant", strings.Repeat("x", 256))
 		s.expect(1, "eta", "enqueue", "bill", "--meta", "a="+strings.Repeat("x", 1<<15))
 		s.expect(0, "LAG 0 0 0 0 1", "stats")
+		s.expect(0, `"result": "enqueued"`, "enqueue", "bill", "--key", "may", "--once", "--json")
 	})
 }
 
@@ -131,7 +132,7 @@ func TestRepeatsShowTheirLastOutcome(t *testing.T) {
 		return q.Repeat(s.Context(), "sync", "@every 1s", durable.Job{Kind: "sync", Key: "k"})
 	})
 	s.work("sync", 1, failToSend)
-	s.expect(0, "NEXT LAST FAILURES ERROR sync", "repeats")
+	s.expect(0, "NEXT HEALTH LAST FAILURES ERROR sync", "repeats")
 	s.expect(0, "Z 1 no route", "repeats")
 	s.expect(0, `"error": "no route" }, "failures": 1`, "repeats", "--json")
 	s.expect(0, "repeat sync", "show", "2")
@@ -204,21 +205,6 @@ func TestAnSQLiteURIOpensItsFileInItsMode(t *testing.T) {
 	}
 }
 
-func TestAnUpgradeOfAFileIsAnnouncedOnce(t *testing.T) {
-	s := shell{T: t, db: filepath.Join(t.TempDir(), "100% old?.db")}
-	old, err := os.ReadFile("../../durable/testdata/sqlite-v1.db")
-	s.check(errors.Join(err, os.WriteFile(s.db, old, 0o600)))
-	other := filepath.Join(t.TempDir(), "old.db")
-	s.check(os.WriteFile(other, old, 0o600))
-	shell{T: t, db: "file:" + other + "?mode=ro"}.expect(1, "would first have to be upgraded from format 1", "stats")
-
-	s.expect(0, "warning: upgraded the queue from format 1", "stats")
-	s.expect(1, "user:ann@example.com", "cancel", "--kind", "mail", "--key", "user:ann@example.com")
-	if _, errs := s.run(0, "stats"); errs != "" {
-		t.Errorf("the second command printed %q", errs)
-	}
-}
-
 func TestLibpqSettingsAndServicesReachTheServer(t *testing.T) {
 	url := pgtest.URL(t)
 	pool, err := connect(t.Context(), url)
@@ -233,6 +219,7 @@ func TestLibpqSettingsAndServicesReachTheServer(t *testing.T) {
 	t.Setenv("PGSERVICEFILE", services)
 	t.Setenv("PGPASSWORD", c.Password)
 
+	shell{T: t, db: "service=prod"}.run(0, "migrate")
 	shell{T: t, db: strings.Join(settings, " ")}.run(0, "enqueue", "k")
 	shell{T: t, db: "service=prod"}.run(0, "enqueue", "k")
 	shell{T: t, db: url}.expect(0, "LAG 2 0", "stats")

@@ -59,8 +59,10 @@ func row(values ...any) []string {
 	for i, value := range values {
 		t, isTime := value.(time.Time)
 		switch {
-		case value == "" || isTime && t.IsZero():
+		case value == "" || value == false || isTime && t.IsZero():
 			cells[i] = "-"
+		case value == true:
+			cells[i] = "yes"
 		case isTime:
 			cells[i] = t.Format(time.RFC3339)
 		default:
@@ -68,6 +70,14 @@ func row(values ...any) []string {
 		}
 	}
 	return cells
+}
+
+// unlessZero returns a count for a column that is mostly empty.
+func unlessZero(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
 }
 
 // cell returns text as it is if that cannot mislead, and otherwise quoted.

@@ -56,7 +56,7 @@ func passwordMayRunOn(pairs []string) bool {
 	return i >= 0 && slices.ContainsFunc(pairs[i+1:], func(pair string) bool { return !usualParameter.MatchString(pair) })
 }
 
-var nameFlags = []string{"--kind", "--key", "--tenant", "--batch", "--after-batch"}
+var nameFlags = []string{"--kind", "--key", "--tenant", "--batch", "--after"}
 
 // passwordHider returns what removes from a message the passwords of any addresses
 // among args, which it may quote if one was given in the wrong place.

@@ -121,6 +121,7 @@ func TestServeShowsNoPasswordWhenItsServerIsGone(t *testing.T) {
 	const secret = "hunter2"
 	server := pgtest.Private(t)
 	s := shell{T: t, db: pgtest.With(server.URL(), "password="+secret)}
+	s.run(0, "migrate")
 	s.run(0, "enqueue", "mail")
 	page := s.serve()
 	defer page.stop()

@@ -48,11 +48,11 @@ type meter struct {
 // around returns statements between two readings of the meter.
 func (m *meter) around(table string, statements ...statement) []statement {
 	const read = `SELECT sum(pg_stat_get_xact_tuples_returned(indexrelid))::bigint, sum(pg_stat_get_xact_blocks_fetched(indexrelid))::bigint
-		FROM pg_index WHERE indrelid = $1::text::regclass`
+		FROM pg_index WHERE indrelid = @table::text::regclass`
 	all := make([]statement, 0, len(statements)+2)
-	all = append(all, query(read, table).into(&m.before.entries, &m.before.pages))
+	all = append(all, query(read, args{"table": table}).into(&m.before.entries, &m.before.pages))
 	all = append(all, statements...)
-	return append(all, query(read, table).into(&m.after.entries, &m.after.pages))
+	return append(all, query(read, args{"table": table}).into(&m.after.entries, &m.after.pages))
 }
 
 // waste returns the cost of what was read beyond the probes and rows that the

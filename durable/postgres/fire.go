@@ -12,36 +12,37 @@ const fireBytes = 16 << 20
 
 // fireLockTimeout is how long firings wait for a key whose job a user's
 // transaction has inserted. Unlike a locked row, that cannot be seen beforehand.
-var fireLockTimeout = query(setLocal(setting{"lock_timeout", "20ms"}))
-
-// currentOfKey selects the job that a firing of repeat would replace.
-const currentOfKey = `SELECT FROM tock_jobs
-	WHERE kind = repeat.kind AND key = repeat.key AND NOT superseded AND key <> '' AND finished_at IS NULL OFFSET 0`
+var fireLockTimeout = command(setLocal(setting{"lock_timeout", "20ms"}))
 
 // moveOn moves on the repeats that are unchanged and whose rows and keys are free,
 // within a bound on their payloads, and returns their jobs. It also returns the
 // repeats that are unchanged and locked, and those beyond the bound.
 const moveOn = `
 WITH firing AS (
-	SELECT * FROM unnest($1::text[], $2::text[], $3::timestamptz[], $4::timestamptz[], $5::bytea[])
-		WITH ORDINALITY f (name, spec, next_at, move_to, problem, n)
+	SELECT * FROM unnest(@names::text[], @specs::text[], @dues::timestamptz[], @moves::timestamptz[], @problems::bytea[])
+		WITH ORDINALITY f (name, spec, due_at, move_to, problem, n)
 ), free AS (
-	SELECT repeat.ctid, f.n, f.move_to, f.problem, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size < $6::bigint AS fits
+	SELECT repeat.ctid, f.n, f.move_to, f.problem, sum(size) OVER (ROWS UNBOUNDED PRECEDING) - size < @bytes::bigint AS fits
 	FROM firing f, LATERAL (
 		SELECT * FROM (
-			SELECT ctid, kind, key, spec, next_at, coalesce(octet_length(payload), 0) AS size FROM tock_repeats
-			WHERE name = f.name OFFSET 0 FOR UPDATE SKIP LOCKED) locked
-		WHERE spec = f.spec AND next_at = f.next_at) repeat
-	WHERE repeat.key = '' OR NOT EXISTS (` + currentOfKey + `) OR EXISTS (` + currentOfKey + ` FOR UPDATE SKIP LOCKED)
+			SELECT ctid, key, kind, tenant, spec, due_at, coalesce(octet_length(payload), 0) AS size FROM tock_repeats
+			WHERE name = f.name OFFSET 0 FOR NO KEY UPDATE SKIP LOCKED) locked
+		WHERE spec = f.spec AND due_at = f.due_at) repeat
+	WHERE repeat.key = '' OR NOT EXISTS (
+		SELECT FROM tock_jobs job WHERE (key, kind, tenant) = (repeat.key, repeat.kind, repeat.tenant)
+			AND NOT superseded AND key <> '' AND ended_at IS NULL OFFSET 0
+	) OR EXISTS (
+		SELECT FROM tock_jobs job WHERE (key, kind, tenant) = (repeat.key, repeat.kind, repeat.tenant)
+			AND NOT superseded AND key <> '' AND ended_at IS NULL OFFSET 0 FOR UPDATE SKIP LOCKED)
 ), moved AS (
-	UPDATE tock_repeats r SET next_at = move_to, problem = free.problem FROM free WHERE fits AND r.ctid = free.ctid
-	RETURNING n, kind, key, payload, max_attempts, tenant, meta
+	UPDATE tock_repeats r SET due_at = move_to, moved_at = now(), problem = free.problem FROM free WHERE fits AND r.ctid = free.ctid
+	RETURNING n, kind, key, payload, max_attempts, tenant, meta, batch, after_batch, expire_after
 )
 SELECT 'moved', * FROM moved
 UNION ALL
-SELECT CASE WHEN n IN (SELECT n FROM free WHERE NOT fits) THEN 'left' ELSE 'busy' END, n, '', '', NULL, 0, '', NULL FROM firing f
+SELECT CASE WHEN n IN (SELECT n FROM free WHERE NOT fits) THEN 'left' ELSE 'busy' END, n, '', '', NULL, 0, '', NULL, '', '', NULL FROM firing f
 WHERE n NOT IN (SELECT n FROM moved)
-	AND (SELECT spec = f.spec AND next_at = f.next_at FROM tock_repeats WHERE name = f.name)`
+	AND (SELECT spec = f.spec AND due_at = f.due_at FROM tock_repeats WHERE name = f.name)`
 
 func (b *backend) Fire(ctx context.Context, firings []store.Firing) ([]store.Verdict, error) {
 	verdicts := make([]store.Verdict, len(firings))
@@ -95,14 +96,14 @@ func (b *backend) fireTogether(ctx context.Context, firings []pendingFiring) (le
 	for _, f := range firings {
 		*f.verdict = store.Refused
 	}
-	move := query(moveOn,
-		column(firings, func(f pendingFiring) string { return f.Name }),
-		column(firings, func(f pendingFiring) string { return f.Spec }),
-		column(firings, func(f pendingFiring) time.Time { return f.Next }),
-		column(firings, func(f pendingFiring) time.Time { return f.MoveTo }),
-		column(firings, func(f pendingFiring) []byte { return f.Problem }),
-		fireBytes,
-	).into(&result, &n, &job.Kind, &job.Key, &job.Payload, &job.MaxAttempts, &job.Tenant, &job.Meta).each(func() {
+	move := query(moveOn, args{
+		"names":    column(firings, func(f pendingFiring) string { return f.Name }),
+		"specs":    column(firings, func(f pendingFiring) string { return f.Spec }),
+		"dues":     column(firings, func(f pendingFiring) time.Time { return f.Next }),
+		"moves":    column(firings, func(f pendingFiring) time.Time { return f.MoveTo }),
+		"problems": column(firings, func(f pendingFiring) []byte { return f.Problem }),
+		"bytes":    fireBytes,
+	}).into(append([]any{&result, &n}, repeatJobFields(&job)...)...).each(func() {
 		switch f := firings[n-1]; result {
 		case "left":
 			left = append(left, f)
@@ -111,21 +112,25 @@ func (b *backend) fireTogether(ctx context.Context, firings []pendingFiring) (le
 		default:
 			*f.verdict = store.Stored
 			for _, job.Due = range f.Instants {
-				rows = append(rows, &jobRow{Job: job, repeat: f.Name})
+				rows = append(rows, &jobRow{Job: job, ownDue: job.Due, repeat: f.Name})
 			}
 		}
 	})
+	in := b.newInserter(true)
 	err = b.workers.transact(ctx, func(tx *transaction) error {
 		if err := tx.send(ctx, fireLockTimeout, move); err != nil {
 			return err
 		}
-		if err := b.inserter(tx, true).insert(ctx, rows); err != nil {
+		if err := in.insert(ctx, tx, rows); err != nil {
 			return err
 		}
 		return tx.commit(ctx, noLockTimeout)
 	})
 	for _, r := range rows {
 		b.changes.note(r.Kind)
+	}
+	if err == nil {
+		b.releaseAfterCommit(ctx, b.workers, in.unsettled)
 	}
 	return left, err
 }

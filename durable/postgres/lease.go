@@ -10,14 +10,14 @@ import (
 )
 
 func (b *backend) Renew(ctx context.Context, leases []int64, lease time.Duration) (held []int64, err error) {
-	const renew = `UPDATE tock_leases SET expires_at = now() + $2::bigint * interval '1 microsecond'
-		WHERE id = ANY ($1::bigint[]) RETURNING id`
-	err = b.workers.pipeline(ctx, collect(query(renew, leases, lease.Microseconds()), &held))
+	const renew = `UPDATE tock_leases SET ends_at = now() + @lease::bigint * interval '1 microsecond'
+		WHERE id = ANY (@leases::bigint[]) RETURNING id`
+	err = b.workers.pipeline(ctx, collect(query(renew, args{"leases": leases, "lease": lease.Microseconds()}), &held))
 	return held, err
 }
 
 func (b *backend) Aborted(ctx context.Context) (ids []int64, err error) {
-	err = b.workers.pipeline(ctx, collect(query(`SELECT id FROM tock_jobs WHERE aborted AND lease IS NOT NULL`), &ids))
+	err = b.workers.pipeline(ctx, collect(command(`SELECT id FROM tock_jobs WHERE aborted AND lease IS NOT NULL`), &ids))
 	return ids, err
 }
 
@@ -69,24 +69,31 @@ func (s *orphanSearch) narrow(searched, orphaned leaseRange, waste time.Duration
 	}
 }
 
+const expireLeases = `
+WITH expired AS (
+	DELETE FROM tock_leases WHERE ctid = ANY (ARRAY (
+		SELECT ctid FROM tock_leases WHERE ends_at <= now() OR ends_at > now() + @longest::bigint * interval '1 microsecond'
+		FOR UPDATE SKIP LOCKED))
+	RETURNING id)
+SELECT coalesce(min(id), 0), coalesce(max(id), 0) FROM expired`
+
+// searchLeases returns the range of the running jobs' leases that have gone, the number
+// of running jobs, the time, and the next end of one of their leases.
+const searchLeases = `
+SELECT coalesce(min(lease) FILTER (WHERE ends_at IS NULL), 0), coalesce(max(lease) FILTER (WHERE ends_at IS NULL), 0),
+	coalesce(sum(jobs), 0)::bigint, now(), min(ends_at) FILTER (WHERE ends_at > now())
+FROM (
+	SELECT lease, count(*) AS jobs, (SELECT ends_at FROM tock_leases WHERE id = job.lease)
+	FROM tock_jobs job WHERE state = 'running' AND lease BETWEEN @first AND @last GROUP BY lease OFFSET 0) held`
+
+const fetchOrphans = `
+SELECT id, lease, kind, tenant, batch, attempts, crashes, worker, failures, repeat FROM tock_jobs job
+WHERE state = 'running' AND lease BETWEEN @first AND @last AND NOT EXISTS (SELECT FROM tock_leases WHERE id = job.lease OFFSET 0)
+LIMIT @limit`
+
 func (b *backend) Expire(ctx context.Context, limit int) (orphans []store.Orphan, next time.Duration, err error) {
-	const (
-		expire = `WITH expired AS (
-				DELETE FROM tock_leases WHERE ctid = ANY (ARRAY (
-					SELECT ctid FROM tock_leases WHERE expires_at <= now() OR expires_at > now() + $1::bigint * interval '1 microsecond'
-					FOR UPDATE SKIP LOCKED))
-				RETURNING id)
-			SELECT coalesce(min(id), 0), coalesce(max(id), 0) FROM expired`
-		running = `FROM tock_jobs job WHERE state = 'running' AND lease BETWEEN $1 AND $2`
-		search  = `SELECT coalesce(min(lease) FILTER (WHERE expires_at IS NULL), 0), coalesce(max(lease) FILTER (WHERE expires_at IS NULL), 0),
-				coalesce(sum(jobs), 0)::bigint, now(), min(expires_at) FILTER (WHERE expires_at > now())
-			FROM (
-				SELECT lease, count(*) AS jobs, (SELECT expires_at FROM tock_leases WHERE id = job.lease) ` + running + ` GROUP BY lease OFFSET 0) held`
-		fetch = `SELECT id, lease, kind, crashes, worker, failures, repeat ` + running + `
-			AND NOT EXISTS (SELECT FROM tock_leases WHERE id = job.lease OFFSET 0) LIMIT $3`
-	)
 	var deleted leaseRange
-	err = b.workers.pipeline(ctx, query(expire, (2*store.MaxLease).Microseconds()).into(&deleted.first, &deleted.last))
+	err = b.workers.pipeline(ctx, query(expireLeases, args{"longest": (2 * store.MaxLease).Microseconds()}).into(&deleted.first, &deleted.last))
 	if err != nil {
 		return nil, 0, err
 	}
@@ -101,8 +108,9 @@ func (b *backend) Expire(ctx context.Context, limit int) (orphans []store.Orphan
 	if searched == (leaseRange{}) {
 		return nil, 0, nil
 	}
-	err = b.workers.pipeline(ctx, m.around(b.schema.identifier("tock_jobs"),
-		query(search, searched.first, searched.last).into(&orphaned.first, &orphaned.last, &jobs, instant(&now), instant(&expires)))...)
+	err = b.workers.pipeline(ctx, m.around(b.namespace.table("tock_jobs"),
+		query(searchLeases, args{"first": searched.first, "last": searched.last}).
+			into(&orphaned.first, &orphaned.last, &jobs, instant(&now), instant(&expires)))...)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -110,8 +118,9 @@ func (b *backend) Expire(ctx context.Context, limit int) (orphans []store.Orphan
 
 	if orphaned != (leaseRange{}) {
 		var o store.Orphan
-		err = b.workers.pipeline(ctx, query(fetch, orphaned.first, orphaned.last, limit).
-			into(&o.ID, &o.Lease, &o.Kind, &o.Crashes, &o.Worker, &o.Failures, &o.Repeat).each(func() { orphans = append(orphans, o) }))
+		err = b.workers.pipeline(ctx, query(fetchOrphans, args{"first": orphaned.first, "last": orphaned.last, "limit": limit}).
+			into(&o.ID, &o.Lease, &o.Kind, &o.Tenant, &o.Batch, &o.Attempts, &o.Crashes, &o.Worker, &o.Failures, &o.Repeat).
+			each(func() { orphans = append(orphans, o) }))
 	}
 	return orphans, max(expires.Sub(now), 0), err
 }

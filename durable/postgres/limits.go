@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -9,178 +10,181 @@ import (
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
-// rules is what a claimer knows of a kind's pause and limit.
-//
-// Jobs of a limited kind are taken only under the lock of the kind's row. So the
-// count of its running jobs, made under that lock, can only be too high.
-type rules struct {
-	paused bool
-	limit  store.Limit
-	fullAt time.Time // see [store.Limit]
-	leases runningLeases
-	busy   bool // another transaction had the row locked, during this claim
+// A kind is limited if it is ordered, or if it or a tenant of it has a limit. Its jobs
+// are then taken only under the lock of the kind's row, which every change of a rule
+// takes too. So a count of running jobs that is made under that lock can only be too
+// high, and no two claims spend the same starts.
+
+func (k *kindState) limited() bool {
+	bounds := func(l store.Limit) bool { return l.Running > 0 || l.Every > 0 }
+	return bounds(k.Rules.Limit) || bounds(k.Rules.Each) || k.Rules.Ordered || k.tenantLimits
 }
 
-// runningLeases counts a kind's running jobs without passing over the index
+func (k *kindState) needsLock() bool { return k.limited() && !k.locked }
+
+func kindNames(kinds []*kindState) []string {
+	return column(kinds, func(k *kindState) string { return k.Name })
+}
+
+// lock locks the rows of kinds, and then reads their rules and counts their running
+// jobs. A kind whose row another transaction has is busy.
+func (c *claimer) lock(ctx context.Context, tx *transaction, kinds []*kindState) error {
+	const lock = `
+	SELECT k.n FROM unnest(@kinds::text[]) WITH ORDINALITY k (kind, n),
+		LATERAL (SELECT FROM tock_kinds WHERE kind = k.kind FOR UPDATE SKIP LOCKED) locked`
+	var locked []int
+	statements := []statement{collect(query(lock, args{"kinds": kindNames(kinds)}), &locked)}
+	statements = slices.Concat(statements, c.countRunning(kinds), c.readRules(kinds), []statement{readClock(&c.now)})
+	err := tx.send(ctx, statements...)
+	for _, n := range locked {
+		kinds[n-1].locked = true
+	}
+	for _, k := range kinds {
+		if k.busy = err == nil && !k.locked; err != nil {
+			k.running, k.tenantLimits = runningJobs{}, true // the transaction may be tried again
+		}
+	}
+	return err
+}
+
+// readRules returns the statements that refresh the rules of kinds and of their lanes.
+func (c *claimer) readRules(kinds []*kindState) []statement {
+	for _, k := range kinds {
+		k.Rules, k.tenantLimits, k.lane.Rule = store.KindRules{}, false, store.Rule{} // unless there are rows
+	}
+	names := kindNames(kinds)
+	return []statement{
+		readKindRules(names, func(kind string, rules store.KindRules, tenantLimits bool) {
+			c.byName[kind].Rules, c.byName[kind].tenantLimits = rules, tenantLimits
+		}),
+		readTenantRules(names, "", func(kind string, rule store.Rule) { c.byName[kind].lane.Rule = rule }),
+	}
+}
+
+// runningJobs counts a limited kind's running jobs without passing over the index
 // entries of all that have ended. Under the kind's lock, leases commit in the
 // order of their IDs. So each running job has one of the leases that were last
 // seen in use, or a later one than any that was seen.
-type runningLeases struct {
-	inUse  []int64
-	latest int64
-	jobs   int
+type runningJobs struct {
+	total    int
+	ofTenant map[string]runningTenant
+	leases   []int64 // in use
+	latest   int64
 }
 
-func (r *runningLeases) add(lease int64, jobs int) {
-	r.inUse, r.latest, r.jobs = append(r.inUse, lease), max(r.latest, lease), r.jobs+jobs
+type runningTenant struct {
+	jobs  int
+	limit store.Limit // its own
 }
 
-func (r *rules) limited() bool { return r.limit.Running > 0 || r.limit.Every > 0 }
-
-func (r *rules) atRunningLimit() bool { return r.limit.Running > 0 && r.leases.jobs >= r.limit.Running }
-
-// allow returns how many jobs may start, as far as is known.
-func (r *rules) allow(now time.Time) int {
-	if r.paused || r.busy {
-		return 0
+func (r *runningJobs) add(lease int64, tenant string, jobs int, limit store.Limit) {
+	if n := len(r.leases); n == 0 || r.leases[n-1] != lease {
+		r.leases, r.latest = append(r.leases, lease), max(r.latest, lease)
 	}
-	return r.limit.Allow(r.leases.jobs, r.fullAt, now)
-}
-
-const selectRules = `SELECT r.* FROM unnest($1::text[]) k (kind), LATERAL (
-	SELECT kind, paused, max_running, every, burst, full_at FROM tock_kinds WHERE kind = k.kind OFFSET 0`
-
-// scanRules returns s with each row of selectRules stored in its kind.
-func (c *claimer) scanRules(s statement) statement {
-	var (
-		name  string
-		r     rules
-		every int64
-	)
-	return s.into(&name, &r.paused, &r.limit.Running, &every, &r.limit.Burst, instant(&r.fullAt)).each(func() {
-		r.limit.Every = time.Duration(every) * time.Microsecond
-		k := c.byName[name]
-		k.paused, k.limit, k.fullAt, k.busy = r.paused, r.limit, r.fullAt, false
-	})
-}
-
-func kindNames(kinds []*kindState) []string {
-	return column(kinds, func(k *kindState) string { return k.name })
-}
-
-// readRules returns the statements that refresh the rules of kinds, without locks.
-func (c *claimer) readRules(kinds []*kindState) []statement {
-	statements := append(c.countRunning(kinds, false), c.scanRules(query(selectRules+`) r`, kindNames(kinds))))
-	for _, k := range kinds {
-		k.paused, k.limit = false, store.Limit{} // unless it has a row
+	if r.ofTenant == nil {
+		r.ofTenant = make(map[string]runningTenant)
 	}
-	return statements
+	r.total += jobs
+	r.ofTenant[tenant] = runningTenant{r.ofTenant[tenant].jobs + jobs, limit}
 }
 
-// rereadRules follows a take that got nothing. Its kinds may have been paused or
-// limited since the survey, and then further rounds would read all of their jobs in vain.
-func (c *claimer) rereadRules(ctx context.Context) error {
-	tried := slices.DeleteFunc(slices.Clone(c.kinds), func(k *kindState) bool { return k.share == 0 || k.busy })
-	if len(tried) == 0 {
-		return nil
+// tenantsAtLimit returns the tenants that run all the jobs that they may.
+func (k *kindState) tenantsAtLimit() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for name, t := range k.running.ofTenant {
+			if k.Rules.Tenant(store.Rule{Limit: t.limit}).AtLimit(t.jobs) && !yield(name) {
+				return
+			}
+		}
 	}
-	return c.workers.pipeline(ctx, c.readRules(tried)...)
 }
 
-// countRunning returns the statement, if one is needed, that counts the running
-// jobs of kinds: of all, or of those that are known to have a bound on them.
-func (c *claimer) countRunning(kinds []*kindState, all bool) []statement {
-	const count = `SELECT r.kind, job.* FROM unnest($1::text[], $2::bigint[], $3::bigint[]) r (kind, first, last), LATERAL (
-		SELECT lease, count(*) FROM tock_jobs
-		WHERE state = 'running' AND kind = r.kind AND lease BETWEEN r.first AND r.last GROUP BY lease) job`
+func (k *kindState) hasTenantAtLimit() bool {
+	for range k.tenantsAtLimit() {
+		return true
+	}
+	return false
+}
+
+const countRunning = `
+SELECT k.kind, job.lease, job.tenant, job.jobs, own.max_running, own.every, own.burst
+FROM unnest(@kinds::text[], @firsts::bigint[], @lasts::bigint[]) k (kind, first, last)
+CROSS JOIN LATERAL (
+	SELECT lease, tenant, count(*) AS jobs FROM tock_jobs
+	WHERE state = 'running' AND kind = k.kind AND lease BETWEEN k.first AND k.last GROUP BY lease, tenant) job
+LEFT JOIN LATERAL (SELECT * FROM tock_tenants WHERE kind = k.kind AND tenant = job.tenant OFFSET 0) own ON true`
+
+// countRunning returns the statement, if one is needed, that counts the running jobs of
+// those kinds that are known to be limited.
+func (c *claimer) countRunning(kinds []*kindState) []statement {
 	var (
 		names         []string
 		firsts, lasts []int64
 	)
 	for _, k := range kinds {
-		if !all && k.limit.Running == 0 {
-			k.leases = runningLeases{}
+		if !k.limited() {
+			k.running = runningJobs{}
 			continue
 		}
-		for _, lease := range k.leases.inUse {
-			names, firsts, lasts = append(names, k.name), append(firsts, lease), append(lasts, lease)
+		slices.Sort(k.running.leases)
+		for _, lease := range slices.Compact(k.running.leases) {
+			names, firsts, lasts = append(names, k.Name), append(firsts, lease), append(lasts, lease)
 		}
-		names, firsts, lasts = append(names, k.name), append(firsts, k.leases.latest+1), append(lasts, math.MaxInt64)
-		k.leases = runningLeases{latest: k.leases.latest}
+		names, firsts, lasts = append(names, k.Name), append(firsts, k.running.latest+1), append(lasts, math.MaxInt64)
+		k.running = runningJobs{latest: k.running.latest}
 	}
 	if names == nil {
 		return nil
 	}
 	var (
-		name  string
-		lease int64
-		jobs  int
+		kind, tenant string
+		lease        int64
+		jobs         int
+		own          store.Limit
 	)
-	return []statement{query(count, names, firsts, lasts).into(&name, &lease, &jobs).each(func() { c.byName[name].leases.add(lease, jobs) })}
+	return []statement{query(countRunning, args{"kinds": names, "firsts": firsts, "lasts": lasts}).
+		into(&kind, &lease, &tenant, &jobs, number(&own.Running), micros(&own.Every), number(&own.Burst)).
+		each(func() { c.byName[kind].running.add(lease, tenant, jobs, own) })}
 }
 
-// lockLimits locks the rows of the limited kinds that have a share, and brings
-// their allowances up to date. Other limited kinds get none. It returns the kinds
-// that it tried to lock, of which some may have been busy.
-func (c *claimer) lockLimits(ctx context.Context, tx *transaction) (kinds []*kindState, err error) {
-	for _, k := range c.kinds {
-		if k.limited() && k.share > 0 {
-			kinds = append(kinds, k)
+const spendKinds = `
+UPDATE tock_kinds SET full_at = spent.full_at
+FROM unnest(@kinds::text[], @fulls::timestamptz[]) spent (kind, full_at),
+	LATERAL (SELECT ctid FROM tock_kinds WHERE kind = spent.kind OFFSET 0) found
+WHERE tock_kinds.ctid = found.ctid`
+
+const spendTenants = `
+INSERT INTO tock_tenants (kind, tenant, full_at) SELECT * FROM unnest(@kinds::text[], @tenants::text[], @fulls::timestamptz[])
+ON CONFLICT (kind, tenant) DO UPDATE SET full_at = excluded.full_at`
+
+// spend charges what a take has started to the rates of kinds and tenants, and returns
+// the statements that store what is left of them.
+func (c *claimer) spend(t *take) (statements []statement) {
+	var (
+		ofKind  = make(map[*kindState]int)
+		tenants []*sourceTake
+	)
+	for _, s := range t.sources {
+		ofKind[s.kind] += s.taken
+		if rule := s.kind.Rules.Tenant(s.Rule); s.taken > 0 && rule.Limit.Every > 0 {
+			s.full, tenants = rule.Spend(s.taken, c.now), append(tenants, s)
 		}
 	}
-	if kinds == nil {
-		return nil, nil
+	if tenants != nil {
+		statements = append(statements, query(spendTenants, args{
+			"kinds":   column(tenants, func(s *sourceTake) string { return s.kind.Name }),
+			"tenants": column(tenants, func(s *sourceTake) string { return s.Tenant }),
+			"fulls":   column(tenants, func(s *sourceTake) time.Time { return s.full }),
+		}))
 	}
+	kinds := where(c.kinds, func(k *kindState) bool { return ofKind[k] > 0 && k.Rules.Limit.Every > 0 })
 	for _, k := range kinds {
-		k.busy = true // unless its row comes back
+		k.Rules.Full = k.Rules.Spend(ofKind[k], c.now)
 	}
-	// The count and the clock are statements of their own, so they come after the lock.
-	statements := []statement{c.scanRules(query(selectRules+` FOR UPDATE SKIP LOCKED) r`, kindNames(kinds)))}
-	statements = append(statements, c.countRunning(kinds, true)...)
-	statements = append(statements, query(`SELECT clock_timestamp()`).into(instant(&c.now)))
-	if err := tx.send(ctx, statements...); err != nil {
-		for _, k := range kinds {
-			k.leases = runningLeases{} // the count is incomplete, and the transaction may be tried again
-		}
-		return nil, err
+	if kinds != nil {
+		statements = append(statements, query(spendKinds, args{
+			"kinds": kindNames(kinds), "fulls": column(kinds, func(k *kindState) time.Time { return k.Rules.Full }),
+		}))
 	}
-	for _, k := range c.kinds {
-		switch {
-		case !k.limited() && !k.paused:
-		case k.share > 0:
-			k.allowance = k.allow(c.now)
-		default:
-			k.allowance = 0
-		}
-	}
-	return kinds, nil
-}
-
-// spend charges the jobs of a claim to the locked kinds, and returns the
-// statement, if one is needed, that stores what is left of their rates.
-func (c *claimer) spend(locked []*kindState, claim *store.Claim, started time.Time) []statement {
-	const update = `UPDATE tock_kinds SET full_at = spent.full_at FROM unnest($1::text[], $2::timestamptz[]) spent (kind, full_at),
-		LATERAL (SELECT ctid FROM tock_kinds WHERE kind = spent.kind OFFSET 0) found WHERE tock_kinds.ctid = found.ctid`
-	if len(locked) == 0 {
-		return nil
-	}
-	taken := make(map[string]int, len(locked))
-	for i := range claim.Jobs {
-		taken[claim.Jobs[i].Kind]++
-	}
-	var rated []*kindState
-	for _, k := range locked {
-		n := taken[k.name]
-		if n == 0 {
-			continue
-		}
-		k.leases.add(claim.Lease, n)
-		if k.limit.Every > 0 {
-			k.fullAt, rated = k.limit.Spend(n, k.fullAt, started), append(rated, k)
-		}
-	}
-	if rated == nil {
-		return nil
-	}
-	return []statement{query(update, kindNames(rated), column(rated, func(k *kindState) time.Time { return k.fullAt }))}
+	return statements
 }

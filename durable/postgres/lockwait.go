@@ -7,13 +7,13 @@ import (
 // How long one try of a user's call waits for a row or key that another
 // transaction holds: at first, and from then on.
 var (
-	firstLockTimeout = query(setLocal(setting{"lock_timeout", "5ms"}))
-	laterLockTimeout = query(setLocal(setting{"lock_timeout", "500ms"}))
+	firstLockTimeout = command(setLocal(setting{"lock_timeout", "5ms"}))
+	laterLockTimeout = command(setLocal(setting{"lock_timeout", "500ms"}))
 )
 
 // noLockTimeout goes before a commit, which waits for a lock to take its turn
 // among those that notify.
-var noLockTimeout = query(setLocal(setting{"lock_timeout", "0"}))
+var noLockTimeout = command(setLocal(setting{"lock_timeout", "0"}))
 
 // transactWithLockRetry runs f, which may have to wait for a user's transaction, for as
 // long as ctx allows. Calls that wait get no more than half of the pool between

@@ -3,9 +3,10 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -22,10 +23,13 @@ const closeTimeout = 100 * time.Millisecond
 // A pool runs the store's transactions, and replaces its connections when they
 // lead to the wrong server or to none.
 type pool struct {
-	conns    *pgxpool.Pool
-	schema   *schema
-	settings string // the first statement of each transaction
-	sibling  *pool  // the store's other pool, which leads to the same server
+	conns     *pgxpool.Pool
+	namespace *namespace
+	readOnly  bool
+	sibling   *pool // the store's other pool, which leads to the same server
+
+	base     []setting
+	settings atomic.Pointer[poolSettings]
 
 	// resetOnTimeout is set if a call that runs out of time casts doubt on all
 	// the connections. It does not where users choose the deadlines.
@@ -42,10 +46,20 @@ type pool struct {
 
 // borrowPool returns a pool on connections that it does not close.
 func borrowPool(conns *pgxpool.Pool) *pool {
-	p := &pool{conns: conns, settings: transactionSettings(conns.Config().ConnConfig.DefaultQueryExecMode)}
+	p := &pool{conns: conns, base: baseSettings(conns.Config().ConnConfig.DefaultQueryExecMode)}
+	p.setIdleTimeout(maxIdle)
 	p.open, p.markClosed = context.WithCancel(context.Background())
 	p.generation, p.markReset = context.WithCancel(context.Background())
 	return p
+}
+
+// connect returns a pool with connections of its own to the database at url.
+func connect(ctx context.Context, url string) (*pool, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	return newPool(ctx, config)
 }
 
 // newPool returns a pool with connections of its own. It changes config.
@@ -84,9 +98,28 @@ func newWorkerPool(ctx context.Context, config *pgxpool.Config) (*pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.settings = transactionSettings(config.ConnConfig.DefaultQueryExecMode, noTimeouts...)
+	p.base = append(p.base, noTimeouts...)
+	p.setIdleTimeout(maxIdle)
 	p.resetOnTimeout = true
 	return p, nil
+}
+
+// poolSettings is the first statement of each of a pool's transactions.
+type poolSettings struct {
+	statement
+	idle time.Duration
+}
+
+func (p *pool) setIdleTimeout(idle time.Duration) {
+	p.settings.Store(&poolSettings{command(setLocal(append(slices.Clip(p.base), idleTimeout(idle))...)), idle})
+}
+
+// expectLease has the server end a transaction of this pool once the process has been
+// frozen in it for about as long as that lease.
+func (p *pool) expectLease(lease time.Duration) {
+	if idle := min(max(lease, minIdle), maxIdle); idle != p.settings.Load().idle {
+		p.setIdleTimeout(idle)
+	}
 }
 
 func (p *pool) close() {
@@ -140,7 +173,7 @@ func (p *pool) transact(ctx context.Context, f func(*transaction) error) error {
 		return store.ErrClosed
 	}
 	err := p.try(ctx, f)
-	if hasCode(err, readOnly) {
+	if hasCode(err, readOnly) && !p.readOnly {
 		// After a failover the old primary may stay up, as a standby. Its connections
 		// look healthy, and only new ones reach the new primary.
 		p.reset()
@@ -152,12 +185,10 @@ func (p *pool) transact(ctx context.Context, f func(*transaction) error) error {
 	case err == nil:
 	case p.open.Err() != nil:
 		return store.ErrClosed
-	case hasCode(err, duplicateStatement, unknownStatement):
-		return fmt.Errorf("%w; behind a pooler without prepared statements, add default_query_exec_mode=exec to the URL", err)
 	case p.resetOnTimeout && bounded && time.Until(deadline) <= 0:
 		p.reset()
 	}
-	return err
+	return withCure(err)
 }
 
 func (p *pool) try(ctx context.Context, f func(*transaction) error) error {

@@ -3,12 +3,15 @@
 //
 // The queue's tables, all named tock_*, are found through the connection's
 // search_path as the store is opened, and made in its first schema. Workers hear
-// of new jobs through LISTEN. Behind a pooler in transaction mode, use
-// [durable.PollOnly].
+// of new jobs through LISTEN. Behind a pooler in transaction mode they poll instead.
+//
+// [Open] creates and upgrades the tables. A team that deploys its schema as a step of
+// its own uses [Schema] or [Migrate], and opens the store with [durable.MustExist].
 package postgres
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -29,11 +32,7 @@ type Store struct {
 // [pgxpool.ParseConfig] takes, and is otherwise like [New].
 func Open(ctx context.Context, url string, opts ...durable.StoreOption) (*Store, error) {
 	config := store.Configure(opts)
-	poolConfig, err := pgxpool.ParseConfig(url)
-	if err != nil {
-		return nil, wrap("open", err)
-	}
-	users, err := newPool(ctx, poolConfig)
+	users, err := connect(ctx, url)
 	if err != nil {
 		return nil, wrap("open", err)
 	}
@@ -44,9 +43,9 @@ func Open(ctx context.Context, url string, opts ...durable.StoreOption) (*Store,
 // tables, under a lock so that replicas can start together, and refuses a
 // schema from a newer release.
 //
-// An upgrade runs beside the workers of the release before. It waits for open
-// transactions, and on a large queue it builds indexes, so it can take a while.
-// If ctx ends first, the next call carries on with it.
+// Stop the processes of an earlier release before an upgrade. It is one transaction,
+// which locks the tables and rebuilds their indexes, so on a large queue it takes a
+// while. If it is cut short, it has changed nothing.
 //
 // Each running queue makes up to twelve more connections with pool's settings, so
 // that handlers which exhaust the pool cannot hold up their own heartbeat. If
@@ -61,11 +60,26 @@ func New(ctx context.Context, pool *pgxpool.Pool, opts ...durable.StoreOption) (
 }
 
 func newStore(ctx context.Context, users *pool, config store.Config) (*Store, error) {
-	db, err := newBackend(ctx, users, config)
+	db, _, err := newBackend(ctx, users, config)
 	if err != nil {
 		return nil, wrap("open", err)
 	}
 	return &Store{handle: store.Seal(db, config), db: db}, nil
+}
+
+// Migrate creates or upgrades the queue at url as [Open] does, and returns the format that
+// it had and the one that it now has. Format 0 is no queue.
+func Migrate(ctx context.Context, url string) (from, to int, err error) {
+	users, err := connect(ctx, url)
+	if err != nil {
+		return 0, 0, wrap("migrate", err)
+	}
+	db, from, err := newBackend(ctx, users, store.Configure[durable.StoreOption](nil))
+	if err != nil {
+		return 0, 0, wrap("migrate", err)
+	}
+	db.close()
+	return from, store.Format, nil
 }
 
 // Close closes the store's connections, but not a pool that was given to [New].
@@ -74,4 +88,12 @@ func newStore(ctx context.Context, users *pool, config store.Config) (*Store, er
 func (s *Store) Close() error {
 	s.db.close()
 	return nil
+}
+
+// wrap says what was being done when err, if any, occurred.
+func wrap(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("postgres: %s: %w", doing, err)
 }

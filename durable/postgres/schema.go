@@ -1,34 +1,74 @@
 package postgres
 
 import (
+	_ "embed"
+	"fmt"
 	"regexp"
-	"sync"
+	"strings"
 
-	"github.com/jackc/pgx/v5"
+	"github.com/tocklib/tock/durable/internal/store"
 )
 
-var tableNames = regexp.MustCompile(`\btock_(schema|jobs|leases|kinds|repeats|repeat_outcomes)\b`)
+var (
+	//go:embed schema.sql
+	newQueue string
+	//go:embed migrations/002_kinds_and_tenants.sql
+	toFormat2 string
+	//go:embed migrations/003_tenant_rules_and_batches.sql
+	toFormat3 string
 
-// A schema is where the queue's tables are. Statements name it, so that they
-// reach this queue on a connection with any search_path.
-type schema struct {
-	name       string
-	statements sync.Map // from each statement of this package to its qualified form
-}
+	// migrations[i] leads from format i+1 to the next.
+	migrations = [store.Format - 1]string{toFormat2, toFormat3}
+)
 
-// identifier returns the full name of a table or index.
-func (s *schema) identifier(name string) string { return pgx.Identifier{s.name, name}.Sanitize() }
+// script is the frame of what [Schema] returns. The advisory lock is "tockjobs" in ASCII.
+const script = `-- Takes a tock job queue from format %[1]d to format %[2]d, in the first schema of the search_path.
+-- Format 0 is no queue.
+--
+-- This is one statement, so it applies in full or not at all. An empty comment follows each
+-- semicolon inside it, for the tools that split a file where a line ends in one.
+DO $tock$
+DECLARE
+    stored integer; /**/
+BEGIN
+%[3]s
+END $tock$;
+`
 
-// qualify returns sql with the schema before the name of each table. Until the
-// schema is known, s is nil and sql stays as it is.
-func (s *schema) qualify(sql string) string {
-	if s == nil {
-		return sql
+// checkFormat comes first in every script.
+const checkFormat = `PERFORM pg_advisory_xact_lock(x'746f636b6a6f6273'::bigint);
+
+SELECT coalesce(max(greatest(CASE attname WHEN 'format' THEN 2 ELSE 1 END, pg_get_expr(adbin, adrelid)::integer)), 0) INTO stored
+FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attname IN ('version', 'format')
+    LEFT JOIN pg_attrdef ON adrelid = c.oid AND adnum = attnum
+WHERE relname = 'tock_schema' AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = current_schema());
+IF stored <> %[1]d THEN
+    RAISE 'this SQL is for format %[1]d, and the queue in the schema %% has format %%', current_schema(), stored
+        USING ERRCODE = 'TOCK1';
+END IF;
+`
+
+var endOfStatement = regexp.MustCompile(`(?m);( *(?:--.*)?)$`)
+
+// Schema returns the SQL that takes a queue from an earlier format to this
+// release's. From format 0 it makes a new queue, and from this release's own format
+// it is empty.
+//
+// The SQL is for psql, or for a migration tool such as goose. It is one statement,
+// works in the first schema of the search_path, and changes nothing unless the queue
+// there has the format from. Stop the workers of an earlier release before it runs.
+func Schema(from int) (string, error) {
+	var steps string
+	switch {
+	case from < 0 || from > store.Format:
+		return "", fmt.Errorf("postgres: schema: there is no format %d; give 1 to %d, or 0 for a new queue", from, store.Format)
+	case from == store.Format:
+		return "", nil
+	case from == 0:
+		steps = newQueue
+	default:
+		steps = strings.Join(migrations[from-1:], "\n")
 	}
-	qualified, ok := s.statements.Load(sql)
-	if !ok {
-		qualified = tableNames.ReplaceAllStringFunc(sql, s.identifier)
-		s.statements.Store(sql, qualified)
-	}
-	return qualified.(string)
+	body := fmt.Sprintf(checkFormat, from) + "\n" + steps
+	return fmt.Sprintf(script, from, store.Format, endOfStatement.ReplaceAllString(body, "; /**/$1")), nil
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -28,34 +29,47 @@ var textSettings = []setting{{"bytea_output", "hex"}, {"DateStyle", "ISO"}, {"Ti
 
 // noTimeouts are for work that its context bounds, and that has to get done even
 // if the role's limits were chosen for short queries.
-var noTimeouts = []setting{{"statement_timeout", "0"}, {"lock_timeout", "0"}}
+var noTimeouts = []setting{{"statement_timeout", "0"}, {"lock_timeout", "0"}, {"transaction_timeout", "0"}}
+
+// The bounds on how long a transaction may wait for this process.
+const (
+	minIdle = time.Second
+	maxIdle = 30 * time.Second
+)
 
 // idleTimeout ends a transaction if this process freezes or vanishes while it
 // holds locks.
-var idleTimeout = setting{"idle_in_transaction_session_timeout", "30s"}
+func idleTimeout(d time.Duration) setting {
+	return setting{"idle_in_transaction_session_timeout", fmt.Sprint(d.Milliseconds())}
+}
 
-// transactionSettings returns the statement with which a pool's transactions start.
-func transactionSettings(mode pgx.QueryExecMode, more ...setting) string {
-	all := slices.Concat(plannerSettings, more, []setting{idleTimeout})
+// baseSettings returns the settings that all transactions in that mode need.
+func baseSettings(mode pgx.QueryExecMode) []setting {
 	if mode == pgx.QueryExecModeExec || mode == pgx.QueryExecModeSimpleProtocol {
-		all = append(all, textSettings...)
+		return slices.Concat(plannerSettings, textSettings)
 	}
-	return setLocal(all...)
+	return slices.Clone(plannerSettings)
 }
 
 // setLocal returns a statement that applies settings until the transaction ends.
 func setLocal(settings ...setting) string {
-	return selectEach(settings, func(s setting) string { return fmt.Sprintf("set_config('%s', '%s', true)", s.name, s.value) })
+	return selectEach(settings, func(s setting) string {
+		set := fmt.Sprintf("set_config('%s', '%s', true)", s.name, s.value)
+		if s.name == "transaction_timeout" { // which came with PostgreSQL 17
+			return "CASE WHEN current_setting('transaction_timeout', true) IS NOT NULL THEN " + set + " END"
+		}
+		return set
+	})
 }
 
-// override returns a statement that applies settings, and one that restores what
-// they were. In between, the old values are kept in custom parameters.
-func override(settings []setting, local bool) (apply, restore string) {
+// override returns a statement that applies settings within a transaction, and one that
+// restores what they were. In between, the old values are kept in custom parameters.
+func override(settings []setting) (apply, restore string) {
 	apply = selectEach(settings, func(s setting) string {
-		return fmt.Sprintf("set_config('tock.%[1]s', current_setting('%[1]s'), %[3]t), set_config('%[1]s', '%[2]s', %[3]t)", s.name, s.value, local)
+		return fmt.Sprintf("set_config('tock.%[1]s', current_setting('%[1]s'), true), set_config('%[1]s', '%[2]s', true)", s.name, s.value)
 	})
 	restore = selectEach(settings, func(s setting) string {
-		return fmt.Sprintf("set_config('%[1]s', current_setting('tock.%[1]s'), %[2]t)", s.name, local)
+		return fmt.Sprintf("set_config('%[1]s', current_setting('tock.%[1]s'), true)", s.name)
 	})
 	return apply, restore
 }

@@ -3,23 +3,28 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgtype"
 )
+
+// args are the values of a statement's parameters, which its SQL writes as @name.
+type args = pgx.StrictNamedArgs
 
 // A statement is SQL with its arguments, and what to do with its rows.
 type statement struct {
 	sql     string
-	args    []any
+	args    args
 	fields  []any  // where each row is scanned; nil to ignore the rows
 	scanned func() // called after each row, unless nil
 }
 
-func query(sql string, args ...any) statement { return statement{sql: sql, args: args} }
+func query(sql string, args args) statement { return statement{sql: sql, args: args} }
+
+// command returns a statement that has no parameters.
+func command(sql string) statement { return statement{sql: sql} }
 
 // into returns s with its rows scanned into fields.
 func (s statement) into(fields ...any) statement {
@@ -69,26 +74,20 @@ type session interface {
 	lookUp(ctx context.Context, statements ...statement) error
 }
 
-// batchOf returns statements as pgx sends them in one round trip.
-func batchOf(s *schema, statements []statement) *pgx.Batch {
+// sendBatch runs statements through pgx, in one round trip.
+func sendBatch(ctx context.Context, send func(context.Context, *pgx.Batch) pgx.BatchResults, in *namespace, statements []statement) error {
 	var b pgx.Batch
 	for _, st := range statements {
-		queued := b.Queue(s.qualify(st.sql), st.args...)
+		sql, values, err := in.bind(ctx, st)
+		if err != nil {
+			return err
+		}
+		queued := b.Queue(sql, values...)
 		if st.fields != nil {
 			queued.Query(func(r pgx.Rows) error { return st.read(r) })
 		}
 	}
-	return &b
-}
-
-// utc scans a timestamptz, with NULL as the zero time.
-type utc time.Time
-
-func instant(t *time.Time) any { return (*utc)(t) }
-
-func (t *utc) ScanTimestamptz(v pgtype.Timestamptz) error {
-	*t = utc(v.Time.UTC())
-	return nil
+	return send(ctx, &b).Close()
 }
 
 // The server's error codes that the store acts on.
@@ -97,13 +96,21 @@ const (
 	readOnly           = "25006"
 	unknownStatement   = "26000"
 	deadlock           = "40P01"
+	missingGrant       = "42501"
 	duplicateStatement = "42P05"
+	wrongFormat        = "TOCK1" // raised by the SQL of Schema
 	lockNotAvailable   = "55P03"
 )
 
 func hasCode(err error, codes ...string) bool {
-	e, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && slices.Contains(codes, e.Code)
+	e, ok := errors.AsType[serverError](err)
+	return ok && slices.Contains(codes, e.SQLState())
+}
+
+// A serverError is how the drivers for PostgreSQL pass on what the server reported.
+type serverError interface {
+	error
+	SQLState() string
 }
 
 // refusedByServer reports whether err proves that the transaction did not commit.
@@ -111,4 +118,16 @@ func hasCode(err error, codes ...string) bool {
 func refusedByServer(err error) bool {
 	e, ok := errors.AsType[*pgconn.PgError](err)
 	return ok && e.SeverityUnlocalized == "ERROR"
+}
+
+// withCure adds what to do about err, if that is known.
+func withCure(err error) error {
+	switch {
+	case hasCode(err, duplicateStatement, unknownStatement):
+		return fmt.Errorf("%w; behind a pooler without prepared statements, add default_query_exec_mode=exec to the URL", err)
+	case hasCode(err, missingGrant):
+		return fmt.Errorf("%w; GRANT the role USAGE on the queue's schema, SELECT on tock_schema, "+
+			"and SELECT, INSERT, UPDATE and DELETE on the other tock_* tables", err)
+	}
+	return err
 }

@@ -2,217 +2,252 @@ package postgres
 
 import (
 	"context"
+	"math"
 	"slices"
 	"time"
 
+	"github.com/tocklib/tock/durable/internal/plan"
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
-// lockFrom locks the first due jobs of the source s, up to its quota.
-func lockFrom(condition string) string {
-	return `SELECT * FROM (
-		SELECT ctid, due_at, id, coalesce(octet_length(payload), 0) AS size, crashes >= $2 AS suspect FROM tock_jobs job
-		WHERE ` + condition + ` AND kind = s.kind AND (due_at, id) >= (s.due_at, s.id) AND due_at <= greatest(now(), $3) AND ` + claimable + `
-		ORDER BY due_at, id LIMIT s.quota FOR UPDATE SKIP LOCKED) locked`
-}
-
-// takeFrom starts the jobs that lock selects for each source. It leaves out the
-// kinds that are paused, or limited and not among the locked ones, $13.
+// takeJobs starts the first eligible due jobs of each source, up to its quota. It leaves
+// out what has been paused or held since the plan was made, and the kinds that have
+// become limited and are not locked.
 //
-// Mostly it starts them all. If they are over the bound on bytes, $4, or have more
-// than one suspect, it goes through them in the order of the plan and leaves some.
-// For that, $12 has the places in the plan of the first source's jobs, then those of
-// the second's, and so on.
-func takeFrom(lock string) string {
-	return `
+// Mostly it starts all the jobs that it has locked. If they are over the bound on bytes,
+// or have more than one suspect, it goes through them in the order of the plan and leaves
+// some. For that, places has the places in the plan of the first source's jobs, then
+// those of the second's, and so on, and each source has its start among them.
+const takeJobs = `
 WITH picked AS MATERIALIZED (
 	SELECT job.*, s.start
-	FROM unnest($7::text[], $8::text[], $9::timestamptz[], $10::bigint[], $11::integer[], $14::integer[]) s (kind, tenant, due_at, id, quota, start),
-		LATERAL (` + lock + `) job
-	WHERE NOT EXISTS (
-		SELECT FROM tock_kinds WHERE kind = s.kind AND (paused OR (max_running > 0 OR every > 0) AND kind <> ALL ($13::text[])) OFFSET 0)
+	FROM unnest(@kinds::text[], @tenants::text[], @dues::timestamptz[], @ids::bigint[], @last_dues::timestamptz[], @last_ids::bigint[],
+		@quotas::integer[], @starts::integer[], @locked::boolean[]) s (kind, tenant, due_at, id, last_due_at, last_id, quota, start, locked),
+	LATERAL (
+		SELECT ctid, due_at, id, crashes >= @suspect AS suspect,
+			coalesce(octet_length(payload), 0) + coalesce(octet_length(meta), 0)
+				+ coalesce(octet_length(error), 0) + coalesce(octet_length(failures), 0) AS size
+		FROM tock_jobs job
+		WHERE state = 'waiting' AND kind = s.kind AND tenant = s.tenant AND due_at <= statement_timestamp()
+			AND (due_at, id) >= (s.due_at, s.id) AND (due_at, id) <= (s.last_due_at, s.last_id)
+			AND crashes < @barred AND (expires_at > statement_timestamp()) IS NOT FALSE
+			AND (key = '' OR NOT EXISTS (
+				SELECT FROM tock_jobs WHERE (key, kind, tenant) = (job.key, job.kind, job.tenant)
+					AND superseded AND key <> '' AND ended_at IS NULL OFFSET 0))
+		ORDER BY due_at, id LIMIT s.quota FOR UPDATE SKIP LOCKED) job
+	WHERE s.locked OR NOT EXISTS (
+		SELECT FROM tock_kinds WHERE kind = s.kind AND (paused OR held_until > statement_timestamp()
+			OR max_running > 0 OR every > 0 OR each_running > 0 OR each_every > 0 OR ordered OR tenant_limits)
+		UNION ALL
+		SELECT FROM tock_tenants WHERE kind = s.kind AND tenant = s.tenant AND (paused OR held_until > statement_timestamp()))
 ), lease AS (
-	INSERT INTO tock_leases (expires_at, format)
-	SELECT now() + $5::bigint * interval '1 microsecond', 2 WHERE EXISTS (SELECT FROM picked)
+	INSERT INTO tock_leases (ends_at)
+	SELECT statement_timestamp() + @lease::bigint * interval '1 microsecond' WHERE EXISTS (SELECT FROM picked)
 	RETURNING id
+), small AS (
+	SELECT sum(size) <= @inline::bigint AS yes FROM picked
 )
-UPDATE tock_jobs SET state = 'running', lease = (SELECT id FROM lease), started_at = greatest(now(), $3), worker = $6, aborted = false
+UPDATE tock_jobs SET state = 'running', lease = (SELECT id FROM lease), started_at = statement_timestamp(), worker = @worker, expires_at = NULL
 WHERE ctid = ANY (coalesce(
-	(SELECT array_agg(ctid) FROM picked HAVING sum(size) < $4::bigint AND count(*) FILTER (WHERE suspect) <= 1),
+	(SELECT array_agg(ctid) FROM picked HAVING sum(size) < @bytes::bigint AND count(*) FILTER (WHERE suspect) <= 1),
 	ARRAY (
 		SELECT ctid FROM (
-			SELECT ctid, sum(size) OVER plan - size < $4::bigint AND (NOT suspect OR count(*) FILTER (WHERE suspect) OVER plan = 1) AS fits
-			FROM (SELECT *, ($12::integer[])[start + row_number() OVER (PARTITION BY start ORDER BY due_at, id)] AS place FROM picked) placed
-			WINDOW plan AS (ORDER BY place ROWS UNBOUNDED PRECEDING)) weighed
+			SELECT ctid, sum(size) OVER plan - size < @bytes::bigint AND NOT bool_or(surplus) OVER source AS fits
+			FROM (
+				SELECT *, suspect AND count(*) FILTER (WHERE suspect) OVER (ORDER BY place) > 1 AS surplus
+				FROM (SELECT *, (@places::integer[])[start + row_number() OVER (PARTITION BY start ORDER BY due_at, id)] AS place FROM picked) placed
+			) marked
+			WINDOW plan AS (ORDER BY place), source AS (PARTITION BY start ORDER BY place)) weighed
 		WHERE fits)))
-RETURNING (SELECT count(*) FROM picked), lease,
-	kind, key, payload, due_at, max_attempts, id, attempts, crashes, error, created_at, tenant, meta, failures, repeat`
-}
+RETURNING (SELECT count(*) FROM picked), (SELECT yes FROM small), lease, started_at,
+	id, kind, tenant, key, due_at, max_attempts, attempts, crashes, repeat, batch, after_batch, expire_after,
+	created_at, instant, queued_at, freed_at,
+	CASE WHEN (SELECT yes FROM small) THEN payload END, CASE WHEN (SELECT yes FROM small) THEN meta END,
+	CASE WHEN (SELECT yes FROM small) THEN error END, CASE WHEN (SELECT yes FROM small) THEN failures END`
 
-var (
-	takePlain = takeFrom(lockFrom(inPlainLane))
-	takeAny   = takeFrom(lockFrom(`s.tenant = '' AND `+inPlainLane) + ` UNION ALL ` +
-		lockFrom(`s.tenant <> '' AND state = 'waiting_turn' AND tenant = s.tenant`))
+const (
+	// heldBytes is the most that a take returns of payloads and the like while its
+	// transaction holds a lock that others need. No timeout of the server ends a
+	// transaction that waits for a frozen process to read.
+	heldBytes = 32 << 10
+	unbounded = math.MaxInt64
+
+	// leastMaxLimit is the least that a claim is cut to after one that left locked jobs.
+	leastMaxLimit = 64
 )
 
-// leastMaxLimit is the least that a claim is cut to after one that left locked jobs.
-const leastMaxLimit = 64
+// A take starts the jobs of one plan.
+type take struct {
+	*claimer
+	sources  []*sourceTake
+	bySource map[*plan.Source]*sourceTake
+	picks    []plan.Pick
+	began    time.Time
 
-// take starts the jobs of a plan, commits, and moves the lanes on. The locked
-// kinds are those of lockLimits.
-func (c *claimer) take(ctx context.Context, tx *transaction, plan []turn, locked []*kindState, claim *store.Claim) error {
-	locked = slices.DeleteFunc(locked, func(k *kindState) bool { return k.busy })
-	// A rate is counted from the time that was read under its lock, which is after
-	// the start of the transaction.
-	var notBefore, began time.Time
-	if len(locked) > 0 {
-		notBefore = c.now
-	}
-	sources, places := groupBySource(plan)
-	sql, starts, start := takePlain, make([]int32, len(sources)), 0
-	sourceOf := make(map[[2]string]int, len(sources)) // by kind and tenant
-	for i, s := range sources {
-		sourceOf[[2]string{s.kind.name, s.tenant}] = i
-		starts[i], start = int32(start), start+s.quota
-		if s.tenant != "" {
-			sql = takeAny
-		}
-	}
+	locked, started int  // how many jobs
+	whole           bool // their payloads and the like came with them
+}
 
-	var (
-		r           = store.Record{State: store.Running, Worker: c.want.Worker}
-		picked, end int
-	)
-	claim.Jobs = make([]store.Record, 0, len(plan))
-	take := query(sql, c.want.BarredAt, c.want.SuspectAt, notBefore, c.want.Bytes, c.want.Lease.Microseconds(), c.want.Worker,
-		column(sources, func(s *source) string { return s.kind.name }),
-		column(sources, func(s *source) string { return s.tenant }),
-		column(sources, func(s *source) time.Time { return s.from.due }),
-		column(sources, func(s *source) int64 { return s.from.id }),
-		column(sources, func(s *source) int32 { return int32(s.quota) }),
-		places, kindNames(locked), starts,
-	).into(&picked, &claim.Lease, &r.Kind, &r.Key, &r.Payload, instant(&r.Due), &r.MaxAttempts, &r.ID, &r.Attempts, &r.Crashes, &r.Error,
-		instant(&r.Created), &r.Tenant, &r.Meta, &r.Failures, &r.Repeat,
+// A sourceTake is one source's part in a take.
+type sourceTake struct {
+	*source
+	quota, taken int
+	first, last  plan.Position // of those taken
+	full         time.Time     // what is left of its rate; zero if it spent none
+}
+
+func (c *claimer) newTake(p plan.Plan) *take {
+	t := &take{claimer: c, bySource: make(map[*plan.Source]*sourceTake, len(p.Takes)), picks: p.Picks, began: time.Now()}
+	index := c.peekedSources()
+	for _, planned := range p.Takes {
+		s := &sourceTake{source: c.byName[planned.Kind.Name].sourceOf(planned.Source, index), quota: planned.Quota}
+		t.sources, t.bySource[planned.Source] = append(t.sources, s), s
+	}
+	return t
+}
+
+// start returns the statements that start the jobs and add them to claim. They come
+// whole if their payloads and the like have up to inline bytes.
+func (t *take) start(claim *store.Claim, inline int64) []statement {
+	type name struct{ kind, tenant string }
+	byName := make(map[name]*sourceTake, len(t.sources))
+	for _, s := range t.sources {
+		byName[name{s.kind.Name, s.Tenant}] = s
+	}
+	starts, places := t.places()
+	r := store.Record{State: store.Running, Worker: t.want.Worker}
+	claim.Jobs = make([]store.Record, 0, len(t.picks))
+
+	take := query(takeJobs, args{
+		"kinds":     column(t.sources, func(s *sourceTake) string { return s.kind.Name }),
+		"tenants":   column(t.sources, func(s *sourceTake) string { return s.Tenant }),
+		"dues":      column(t.sources, func(s *sourceTake) time.Time { return s.From.Due }),
+		"ids":       column(t.sources, func(s *sourceTake) int64 { return s.From.ID }),
+		"last_dues": column(t.sources, func(s *sourceTake) time.Time { return s.until().Due }),
+		"last_ids":  column(t.sources, func(s *sourceTake) int64 { return s.until().ID }),
+		"quotas":    column(t.sources, func(s *sourceTake) int32 { return int32(s.quota) }),
+		"locked":    column(t.sources, func(s *sourceTake) bool { return s.kind.locked }),
+		"starts":    starts, "places": places, "inline": inline,
+		"suspect": t.want.SuspectAt, "barred": t.want.BarredAt, "bytes": t.want.Bytes,
+		"lease": t.want.Lease.Microseconds(), "worker": t.want.Worker,
+	}).into(&t.locked, &t.whole, &claim.Lease, instant(&r.Started),
+		&r.ID, &r.Kind, &r.Tenant, &r.Key, instant(&r.Due), &r.MaxAttempts, &r.Attempts, &r.Crashes, &r.Repeat, &r.Batch, &r.After, micros(&r.ExpireAfter),
+		instant(&r.Created), instant(&r.Instant), instant(&r.Queued), instant(&r.Freed),
+		&r.Payload, &r.Meta, &r.Error, &r.Failures,
 	).each(func() {
-		i := sourceOf[[2]string{r.Kind, r.Tenant}]
-		s := sources[i]
-		if p := (position{r.Due, r.ID}); p.compare(s.last) > 0 {
-			s.last = p
-		}
-		end = max(end, int(places[int(starts[i])+s.taken])+1)
-		s.taken++
-		r.PayloadSize = len(r.Payload)
-		claim.Jobs = append(claim.Jobs, r)
+		byName[name{r.Kind, r.Tenant}].add(plan.Position{Due: r.Due, ID: r.ID})
+		t.now, t.started, r.PayloadSize = r.Started, t.started+1, len(r.Payload)
+		claim.Jobs = append(claim.Jobs, withDefaults(r))
 	})
-
-	reads := c.readsAfter(sources)
-	statements := slices.Concat([]statement{take, readClock(&began)}, c.readLanes(reads))
-	send := tx.commit
-	if slices.ContainsFunc(locked, func(k *kindState) bool { return k.limit.Every > 0 }) {
-		send = tx.send // what the rate has left is still to be stored
-	}
-	if err := send(ctx, statements...); err != nil {
-		return err
-	}
-	c.now = slices.MaxFunc([]time.Time{began, notBefore}, time.Time.Compare)
-	tx.prepend(c.spend(locked, claim, c.now)...)
-	for i := range claim.Jobs {
-		claim.Jobs[i].Started = c.now
-	}
-
-	left := picked > len(claim.Jobs)
-	if left {
-		claim.More, c.maxLimit = true, max(2*len(claim.Jobs), leastMaxLimit)
-	} else {
-		end, c.maxLimit = len(plan), 0
-	}
-	noteTurns(plan, end, sources)
-	c.advanceLanes(sources, reads, left)
-	return nil
+	return []statement{t.announceClaim(t.want.Lease), take}
 }
 
-// groupBySource sets the quotas of a plan's sources. It returns them, and the
-// places in the plan of the first one's jobs, the second one's, and so on.
-func groupBySource(plan []turn) (sources []*source, places []int32) {
-	placesOf := make(map[*source][]int32)
-	for i, t := range plan {
-		if t.quota == 0 {
-			sources = append(sources, t.source)
-		}
-		t.quota++
-		placesOf[t.source] = append(placesOf[t.source], int32(i))
+// places returns the arguments of takeJobs by those names.
+func (t *take) places() (starts, places []int32) {
+	starts, places = make([]int32, len(t.sources)), make([]int32, len(t.picks))
+	next, start := make(map[*plan.Source]int32, len(t.sources)), int32(0)
+	for i, s := range t.sources {
+		starts[i], next[&s.Source] = start, start
+		start += int32(s.quota)
 	}
-	places = make([]int32, 0, len(plan))
-	for _, s := range sources {
-		places = append(places, placesOf[s]...)
+	for place, pick := range t.picks {
+		places[next[pick.Source]] = int32(place)
+		next[pick.Source]++
 	}
-	return sources, places
+	return starts, places
 }
 
-// readsAfter returns the reads to send along with a take: of the lanes whose known
-// jobs it uses up, and of those with tenants, whose jobs it takes out of order.
-// The other lanes of the same kinds are read too, so that a newcomer gets its turn.
-func (c *claimer) readsAfter(sources []*source) (reads []*laneRead) {
-	if c.backlogged && len(sources) == 1 && sources[0].tenant == "" && !sources[0].kind.limited() {
-		return nil // a lone lane with a backlog gets the next claim too, whatever a read would find
+// until returns the position of the last job that may be taken. In an ordered kind no
+// other job may stand in for a head that is locked.
+func (s *sourceTake) until() plan.Position {
+	if s.kind.Rules.Ordered {
+		return s.From
 	}
-	depth := c.readDepth()
-	tenanted := make(map[*kindState]bool)
-	for _, s := range sources {
-		switch k := s.kind; {
-		case s.tenant == "":
-			k.plain.lastShare = s.quota
-			if k.plain.truncated && s.quota >= len(k.plain.ahead) {
-				reads = append(reads, &laneRead{lane: &k.plain, from: k.plain.cursor, depth: depth(&k.plain)})
-			}
-		case !tenanted[k]:
-			tenanted[k], k.tenanted.lastShare = true, k.share
-			reads = append(reads, &laneRead{lane: &k.tenanted, from: k.tenanted.cursor, depth: max(depth(&k.tenanted), min(len(k.tenanted.ahead), k.share+1))})
-		}
-	}
-	for _, r := range reads {
-		for _, l := range r.lane.kind.lanes() {
-			if !l.hasDue(c.now) {
-				reads = append(reads, &laneRead{lane: l, from: l.cursor, depth: shallowRead})
-			}
-		}
-	}
-	return reads
+	return endOf(store.Latest)
 }
 
-// advanceLanes moves the lanes past what a take has started or found locked. If
-// it left jobs that it had locked, the lanes are read again instead.
-func (c *claimer) advanceLanes(sources []*source, reads []*laneRead, left bool) {
-	for _, s := range sources {
-		if k := s.kind; s.tenant != "" && s.taken < s.quota && !left {
-			if k.exhausted == nil {
-				k.exhausted = make(map[string]bool)
-			}
-			k.exhausted[s.tenant] = true
+func (s *sourceTake) add(p plan.Position) {
+	if s.taken == 0 || p.Compare(s.first) < 0 {
+		s.first = p
+	}
+	if s.taken == 0 || p.Compare(s.last) > 0 {
+		s.last = p
+	}
+	s.taken++
+}
+
+// left reports whether the take left jobs that it had locked, to keep within its bounds.
+func (t *take) left() bool { return t.locked > t.started }
+
+func (t *take) hasTenants() bool {
+	return slices.ContainsFunc(t.sources, func(s *sourceTake) bool { return s.Tenant != "" })
+}
+
+// resultOf returns how many jobs of a source were started, and whether others that were
+// picked turned out to be locked or gone. t may be nil.
+func (t *take) resultOf(source *source) (taken int, missed bool) {
+	if t == nil || t.bySource[&source.Source] == nil {
+		return 0, false
+	}
+	s := t.bySource[&source.Source]
+	return s.taken, s.taken < s.quota && !t.left()
+}
+
+// lastServed returns the source of each kind that had the last turn. One whose job was
+// left for the next claim has not had its turn.
+func (t *take) lastServed() map[*kindState]*sourceTake {
+	last, turns := make(map[*kindState]*sourceTake), make(map[*sourceTake]int)
+	for _, pick := range t.picks {
+		s := t.bySource[pick.Source]
+		if turns[s]++; turns[s] <= s.taken || !t.left() {
+			last[s.kind] = s
 		}
 	}
-	reread := make(map[*lane]bool, len(reads))
-	for _, r := range reads {
-		r.apply(c.now)
-		reread[r.lane] = true
+	return last
+}
+
+// fetchRest reads the payloads and the like that the take held back, once it has committed.
+func (t *take) fetchRest(ctx context.Context, tx *transaction, claim *store.Claim) error {
+	const fetch = `
+	SELECT n, payload, meta, error, failures FROM unnest(@ids::bigint[]) WITH ORDINALITY taken (id, n),
+		LATERAL (SELECT payload, meta, error, failures FROM tock_jobs WHERE id = taken.id AND lease = @lease OFFSET 0) job`
+	if t.whole || t.started == 0 {
+		return nil
 	}
-	for _, s := range sources {
-		if s.tenant != "" {
-			continue
+	var (
+		n     int
+		rest  store.Record
+		whole []store.Record // without any that was taken for an orphan meanwhile
+	)
+	ids := column(claim.Jobs, func(r store.Record) int64 { return r.ID })
+	err := tx.commit(ctx, query(fetch, args{"ids": ids, "lease": claim.Lease}).into(&n, &rest.Payload, &rest.Meta, &rest.Error, &rest.Failures).each(func() {
+		r := claim.Jobs[n-1]
+		r.Payload, r.PayloadSize, r.Meta, r.Error, r.Failures = rest.Payload, len(rest.Payload), rest.Meta, rest.Error, rest.Failures
+		whole = append(whole, r)
+	}))
+	claim.Jobs = whole
+	return err
+}
+
+// moveOn brings what the claimer knows up to date with a take that has committed.
+func (c *claimer) moveOn(t *take, lease int64) {
+	if c.maxLimit = 0; t.left() {
+		c.maxLimit = max(2*t.started, leastMaxLimit)
+	}
+	for _, s := range t.sources {
+		k := s.kind
+		if k.locked && s.taken > 0 {
+			k.running.add(lease, s.Tenant, s.taken, s.Rule.Limit)
 		}
-		l, passed := &s.kind.plain, 0
+		if s.Tenant == "" && !s.full.IsZero() {
+			k.lane.Rule.Full = s.full
+		}
 		switch {
-		case left && reread[l]:
-		case left:
-			l.ahead, l.truncated = nil, true
-		case s.taken == s.quota:
-			passed = l.advance(s.last.next())
+		case s.source != &k.lane.source:
+		case t.left():
+			k.lane.Jobs, k.lane.More = nil, true
 		default:
-			passed = l.advance(endOf(c.now))
+			k.lane.moveOn(s, c.now, time.Since(t.began))
 		}
-		if !reread[l] {
-			passed -= s.taken
-		}
-		s.kind.hasJobBehindCursor = s.kind.hasJobBehindCursor || passed > 0
 	}
 }

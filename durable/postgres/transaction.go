@@ -30,10 +30,13 @@ func (tx *transaction) prepend(statements ...statement) {
 func (tx *transaction) send(ctx context.Context, statements ...statement) error {
 	var opening []statement
 	if !tx.isOpen() {
-		opening = []statement{query(begin), query(tx.pool.settings)}
+		opening = []statement{command(begin), tx.pool.settings.Load().statement}
+		if tx.pool.readOnly {
+			opening[0] = command(begin + ` READ ONLY`)
+		}
 	}
 	statements, tx.deferred = slices.Concat(opening, tx.deferred, statements), nil
-	return tx.conn.SendBatch(ctx, batchOf(tx.pool.schema, statements)).Close()
+	return sendBatch(ctx, tx.conn.SendBatch, tx.pool.namespace, statements)
 }
 
 func (tx *transaction) lookUp(ctx context.Context, statements ...statement) error {
@@ -42,5 +45,5 @@ func (tx *transaction) lookUp(ctx context.Context, statements ...statement) erro
 
 // commit sends the last statements and commits, in one round trip.
 func (tx *transaction) commit(ctx context.Context, statements ...statement) error {
-	return tx.send(ctx, append(slices.Clip(statements), query(`COMMIT`))...)
+	return tx.send(ctx, append(slices.Clip(statements), command(`COMMIT`))...)
 }

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -20,7 +21,7 @@ var errReplaced = errors.New("the store has replaced its connections")
 // notify tells the workers of all processes, at the commit, that a kind has
 // changed. The empty kind stands for anything.
 func (b *backend) notify(kind string) statement {
-	return query(`SELECT pg_notify($1, $2)`, b.channel, kind)
+	return query(`SELECT pg_notify(@channel, @kind)`, args{"channel": b.channel, "kind": kind})
 }
 
 func (b *backend) Watch(ctx context.Context, wake func(kind string)) error {
@@ -38,7 +39,7 @@ func (b *backend) Watch(ctx context.Context, wake func(kind string)) error {
 }
 
 func (b *backend) listen(ctx context.Context, wake func(kind string)) error {
-	if b.config.PollOnly {
+	if b.config.PollOnly || b.pooled.Load() {
 		<-ctx.Done()
 		return ctx.Err()
 	}
@@ -54,6 +55,9 @@ func (b *backend) listen(ctx context.Context, wake func(kind string)) error {
 			return err
 		}
 		conn = pooled.Hijack()
+		if err := b.requireSession(ctx, conn); err != nil {
+			return err
+		}
 		_, err = conn.Exec(ctx, `LISTEN `+b.channel)
 		return err
 	})
@@ -85,4 +89,36 @@ func withListenTimeout(ctx context.Context, f func(context.Context) error) error
 	ctx, cancel := context.WithTimeout(ctx, listenTimeout)
 	defer cancel()
 	return f(ctx)
+}
+
+// requireSession fails with [store.ErrCannotWatch] if conn has no session of its own on the
+// server, as behind a pooler in transaction mode. A LISTEN would then stay on a session that
+// is lent to others, whose programs would get the notifications.
+//
+// Only a pooler or a proxy announces another process than the one that answers. A session
+// is shown to be shared if it changes, or if a second connection gets it.
+func (b *backend) requireSession(ctx context.Context, conn *pgx.Conn) error {
+	const tries = 5
+	processOf := func(conn *pgx.Conn) (pid uint32, err error) {
+		err = conn.QueryRow(ctx, `SELECT pg_backend_pid()`, pgx.QueryExecModeExec).Scan(&pid)
+		return pid, err
+	}
+	own, err := processOf(conn)
+	if err != nil || own == conn.PgConn().PID() {
+		return err
+	}
+	return b.workers.transact(ctx, func(other *transaction) error {
+		for range tries {
+			borrowed, errOther := processOf(other.conn)
+			again, err := processOf(conn)
+			if err = errors.Join(errOther, err); err != nil {
+				return err
+			}
+			if borrowed == own || again != own {
+				b.pooled.Store(true)
+				return fmt.Errorf("%w: it is behind a pooler in transaction mode, such as PgBouncer", store.ErrCannotWatch)
+			}
+		}
+		return nil
+	})
 }

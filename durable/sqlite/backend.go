@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -23,12 +24,10 @@ const (
 // backend implements [store.Backend]. All of its writes go through one
 // connection, in turn; reads go beside them.
 //
-// The application may gather statistics at any moment, and they soon say nothing
-// true about a queue. So each statement leaves the planner no choice: it names
-// its index, fixes the order of its joins with CROSS JOIN, and looks up rows one
-// at a time rather than with IN. statistics.go deals with the one choice that
-// remains. A parameter is written with a plus (+?1, ?2+0) where SQLite would plan
-// the statement again for each value.
+// Each statement leaves SQLite's planner no choice: it names its index, and fixes the
+// order of its joins with CROSS JOIN. statistics.go deals with the choices that remain.
+// An argument is written with a plus (+:kind, :limit+0) where SQLite would otherwise plan
+// the statement again for each value, and a column (+state) where it must not choose the index.
 type backend struct {
 	writer   *writer
 	enqueues *batch.Committer[store.Job, int64]
@@ -42,27 +41,28 @@ type backend struct {
 	shrinking  atomic.Bool
 	background sync.WaitGroup
 
-	pollOnly bool
-	closed   chan struct{}
-	close    func() error
+	config store.Config
+	closed chan struct{}
+	close  func() error
 }
 
-func newBackend(ctx context.Context, path string, config store.Config) (*backend, error) {
+// newBackend opens a file, and returns the format that it found there too.
+func newBackend(ctx context.Context, path string, config store.Config) (_ *backend, found int, err error) {
 	dsn, err := locate(path, config)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	db, err := sql.Open("sqlite", dsn)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	var conn *sql.Conn
 	if err := whileBusy(ctx, func() error { conn, err = db.Conn(ctx); return err }); err != nil {
-		return nil, errors.Join(err, db.Close())
+		return nil, 0, errors.Join(err, db.Close())
 	}
 
-	b := &backend{closed: make(chan struct{}), pollOnly: config.PollOnly}
-	b.writer = &writer{session: newSession(conn), closed: b.closed, committed: b.noteWALSize}
+	b := &backend{closed: make(chan struct{}), config: config}
+	b.writer = &writer{session: newSession(conn), closed: b.closed, readOnly: config.ReadOnly, committed: b.noteWALSize}
 	b.enqueues = b.newCommitter()
 	// SQLite runs on the goroutine that calls it, so scans get only half of the
 	// processors, and leave the rest to workers.
@@ -76,10 +76,30 @@ func newBackend(ctx context.Context, path string, config store.Config) (*backend
 		b.background.Wait()
 		return errors.Join(b.polls.close(), b.lookups.close(), b.scans.close(), b.writer.close(), conn.Close(), db.Close())
 	})
-	if err := b.migrate(ctx, config); err != nil {
-		return nil, errors.Join(err, b.close())
+	if err = b.setUp(ctx); err == nil {
+		found, err = b.migrate(ctx)
 	}
-	return b, nil
+	if err != nil {
+		return nil, 0, errors.Join(err, b.close())
+	}
+	return b, found, nil
+}
+
+// setUp readies the writer's connection, and changes nothing in the file.
+func (b *backend) setUp(ctx context.Context) error {
+	const (
+		noWaiting = `PRAGMA busy_timeout = 0` // whileBusy does the waiting
+		// Room for a claim that touches a page of the index for each of many tenants: 8 MiB
+		// of cache, 8 MiB of log between checkpoints, and no temporary file for the pages
+		// that a statement may have to restore.
+		settings = `PRAGMA cache_size = -8192; PRAGMA wal_autocheckpoint = 2048; PRAGMA temp_store = MEMORY`
+		// SQLite has resolved any links in the path.
+		walPath = `SELECT file || '-wal' FROM pragma_database_list WHERE name = 'main'`
+	)
+	if err := b.writer.exec(noWaiting, nil); err != nil {
+		return err
+	}
+	return whileBusy(ctx, func() error { return cmp.Or(b.writer.exec(settings, nil), b.writer.get(walPath, nil, &b.walPath)) })
 }
 
 func (b *backend) Now(context.Context) (time.Time, error) {

@@ -5,19 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tocklib/tock/durable/internal/plan"
 	"github.com/tocklib/tock/durable/internal/store"
 )
-
-// These select the jobs j of kind k.kind, each through one index.
-const (
-	plainOfKind    = `FROM tock_jobs j INDEXED BY tock_jobs_plain WHERE j.kind = k.kind AND j.state = 'waiting' AND j.tenant = ''`
-	tenantedOfKind = `FROM tock_jobs j INDEXED BY tock_jobs_tenanted WHERE j.kind = k.kind AND j.state = 'waiting' AND j.tenant <> ''`
-	runningOfKind  = `FROM tock_jobs j INDEXED BY tock_jobs_running WHERE j.kind = k.kind AND j.state = 'running'`
-)
-
-// keyIsFree matches the waiting jobs j that no superseded job holds up.
-const keyIsFree = `(j.key = '' OR NOT EXISTS (SELECT 1 FROM tock_jobs INDEXED BY tock_jobs_key
-	WHERE kind = j.kind AND key = j.key AND superseded = 1 AND key <> '' AND finished_at IS NULL))`
 
 // A claimer implements [store.Claimer]. The turns of tenants are in the file,
 // where all processes share them.
@@ -33,12 +23,7 @@ func (c *claimer) Claim(ctx context.Context, want store.Want) (got store.Claim, 
 	if !c.busy {
 		anyDue := false
 		err := c.polls.read(ctx, func(s *session) error {
-			look := newClaim(s, want)
-			err := look.eachDueKind(func(*dueKind) (bool, error) {
-				anyDue = true
-				return false, nil
-			})
-			got = look.result
+			got, anyDue, err = newClaim(s, want).look()
 			return err
 		})
 		if err != nil || !anyDue {
@@ -56,149 +41,140 @@ func (c *claimer) Claim(ctx context.Context, want store.Want) (got store.Claim, 
 	return got, nil
 }
 
-// A claim is one call of Claim, under the write lock. It goes in five steps, and
-// none of them reads much more than it takes:
-//
-//  1. Find the earliest due jobs, in the kinds with the earliest heads (earliest.go).
-//  2. Divide each kind's part of those among its tenants (tenants.go).
-//  3. Start as many as the bounds of the Want allow.
-//  4. Record the tenants' turns, the starts that rates have spent, and the new heads.
-//  5. If that was all that is due, find when there will be more.
+// A claim is one call of Claim. Under the write lock it peeks at the kinds with the
+// earliest heads, at their tenants whose turn is next, and at the first jobs of those
+// (peek.go). Package plan picks among them. The claim starts the picks, and then stores
+// what it has learned of each tenant and kind (line.go), so that the next claim need not
+// look at one that cannot start a job.
 type claim struct {
-	*session
-	want   store.Want
-	now    int64
-	result store.Claim
+	peeker
+	want store.Want
 
-	kinds []*dueKind  // that were searched for jobs
-	picks []candidate // in the order in which they are to be taken
+	kinds    map[*plan.Kind]*kind
+	sources  map[*plan.Source]*source
+	input    plan.Input
+	nextKind *plan.Position // the head of the first kind that may have due jobs and was not read
+	idle     int            // tenants and kinds that were read, and had no job to start
 }
 
 func newClaim(s *session, want store.Want) *claim {
 	now := now()
-	return &claim{session: s, want: want, now: now.UnixMicro(), result: store.Claim{Now: now}}
+	return &claim{
+		peeker: peeker{session: s, now: now, barredAt: want.BarredAt}, want: want,
+		kinds: make(map[*plan.Kind]*kind), sources: make(map[*plan.Source]*source), input: plan.Input{Want: want, Now: now},
+	}
+}
+
+// look reports whether any wanted kind may have a job to start. If none has, it returns
+// the claim's result. It only reads.
+func (c *claim) look() (got store.Claim, anyDue bool, err error) {
+	if _, err := c.readKinds(0); err != nil || c.nextKind != nil {
+		return store.Claim{}, err == nil, err
+	}
+	got, err = c.result(plan.Claim(c.input))
+	return got, false, err
 }
 
 func (c *claim) run() (store.Claim, error) {
-	for _, step := range []func() error{c.findEarliest, c.shareAmongTenants, c.start, c.recordTurns, c.spend, c.moveHeads, c.findNext} {
-		if err := step(); err != nil {
-			return store.Claim{}, err
-		}
+	p, err := c.plan()
+	if err != nil {
+		return store.Claim{}, err
 	}
-	return c.result, nil
+	lease, jobs, err := c.start(p.Picks)
+	if err != nil {
+		return store.Claim{}, err
+	}
+	if err := c.storeLines(p.Takes, lease); err != nil {
+		return store.Claim{}, err
+	}
+	got, err := c.result(p)
+	got.Lease, got.Jobs = lease, jobs
+	return got, err
 }
 
-// start puts the picks under a new lease, and drops those that do not fit.
-func (c *claim) start() (err error) {
-	const start = `UPDATE OR FAIL tock_jobs NOT INDEXED SET state = 'running', lease = ?4, started_at = ?5, worker = ?6 WHERE ` + inSpan
-	found := len(c.picks)
-	c.picks = within(c.want, c.picks)
-	c.result.More = found == c.want.Limit || len(c.picks) < found
-	if len(c.picks) == 0 {
-		return nil
+// plan reads until the planner has seen enough, or reading gets no further.
+func (c *claim) plan() (p plan.Plan, err error) {
+	for kinds := max(c.want.Limit, fewKinds); ; kinds *= 2 {
+		if err := c.addKinds(kinds); err != nil {
+			return p, err
+		}
+		for further := true; further; {
+			p = plan.Claim(c.input)
+			if further, err = c.readFurther(p.Reads); err != nil {
+				return p, err
+			}
+		}
+		if c.nextKind == nil {
+			return p, nil
+		}
+		if c.idle >= mostIdle || p.More && !anyPickAfter(p.Picks, *c.nextKind) {
+			p.More = true
+			return p, nil
+		}
 	}
-	c.result.Lease, err = c.insert(`INSERT INTO tock_leases (expires_at) VALUES (?)`, c.result.Now.Add(c.want.Lease).UnixMicro())
-	if err != nil {
-		return err
+}
+
+// anyPickAfter reports whether a job at a position would have gone before some pick. It
+// passes over kinds with several tenants, whose picks go by turn and not by position.
+func anyPickAfter(picks []plan.Pick, at plan.Position) bool {
+	return slices.ContainsFunc(picks, func(pick plan.Pick) bool { return len(pick.Kind.Sources) == 1 && pick.Compare(at) > 0 })
+}
+
+// readFurther does the reads that a plan asks for, and reports whether any saw something
+// new. Each read could fill the claim by itself, so it gets a share of the claim, or
+// enough to double what was seen there.
+func (c *claim) readFurther(reads []plan.Read) (further bool, err error) {
+	for _, r := range reads {
+		share := c.want.Limit/len(reads) + 1
+		switch s := c.sources[r.Source]; {
+		case s == nil && c.idle < mostIdle:
+			further, err = true, c.readSources(c.kinds[r.Kind], min(r.N, max(share, len(r.Kind.Sources))))
+		case s != nil && !s.stalled:
+			further, err = true, c.readJobs(s, min(r.N, max(share, len(s.Jobs))))
+		}
+		if err != nil {
+			return false, err
+		}
 	}
-	ids := make([]int64, len(c.picks))
-	for i, pick := range c.picks {
-		ids[i] = pick.id
-		pick.kind.started++
+	return further, nil
+}
+
+// start puts the picks under a new lease.
+func (c *claim) start(picks []plan.Pick) (lease int64, jobs []store.Record, err error) {
+	const (
+		newLease = `INSERT INTO tock_leases (ends_at) VALUES (:end)`
+		start    = `
+			UPDATE OR FAIL tock_jobs SET state = 'running', lease = :lease, started_at = :now, worker = :worker, expires_at = NULL
+			WHERE id IN (SELECT value FROM json_each(:ids))`
+	)
+	if len(picks) == 0 {
+		return 0, nil, nil
+	}
+	if lease, err = c.insert(newLease, args{"end": c.now.Add(c.want.Lease)}.named()); err != nil {
+		return 0, nil, err
+	}
+	ids := make([]int64, len(picks))
+	for i, pick := range picks {
+		ids[i] = pick.ID
 	}
 	slices.Sort(ids)
-	for _, span := range spans(ids) {
-		if err := c.exec(start, spanArgs(span, c.result.Lease, c.now, c.want.Worker)...); err != nil {
-			return err
-		}
+	if err := c.exec(start, args{"ids": ids, "lease": lease, "now": c.now, "worker": c.want.Worker}); err != nil {
+		return 0, nil, err
 	}
-	var job store.Record
-	c.result.Jobs = make([]store.Record, 0, len(ids))
-	return c.each(wholeRecords, []any{list(ids)}, recordFields(&job), func() bool {
-		c.result.Jobs = append(c.result.Jobs, job)
-		return true
-	})
+	jobs, err = c.records(ids, false)
+	return lease, jobs, err
 }
 
-// within returns the picks that a Want's bounds on bytes and suspects allow.
-func within(want store.Want, picks []candidate) []candidate {
-	allowed, size, hasSuspect := picks[:0], 0, false
-	for _, pick := range picks {
-		if len(allowed) > 0 && size >= want.Bytes {
-			break
-		}
-		if pick.crashes >= want.SuspectAt {
-			if hasSuspect {
-				continue
-			}
-			hasSuspect = true
-		}
-		allowed, size = append(allowed, pick), size+pick.size
+// result returns what a plan says of the next claim. Tenants that are at their limits are
+// out of line, so the plan has not seen them.
+func (c *claim) result(p plan.Plan) (got store.Claim, err error) {
+	const anyAtLimit = `SELECT EXISTS (SELECT 1 FROM tock_tenants INDEXED BY tock_tenants_at_limit WHERE at_limit)`
+	got = store.Claim{Now: c.now, More: p.More, Next: p.Next, Full: p.Full}
+	if !got.More && !got.Full {
+		err = c.get(anyAtLimit, nil, &got.Full)
 	}
-	return allowed
+	return got, err
 }
 
-// spend charges the jobs that have started to their kinds' rates.
-func (c *claim) spend() error {
-	for _, k := range c.kinds {
-		if k.limit.Every == 0 || k.started == 0 {
-			continue
-		}
-		k.full = k.limit.Spend(k.started, k.full, c.result.Now)
-		if err := c.exec(`UPDATE tock_kinds SET full_at = ? WHERE kind = +?`, k.full.UnixMicro(), k.name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// moveHeads moves the head of each kind that was searched to its first claimable
-// job. It writes nothing for one that is there already: the commit would wake
-// every other process, whose claims would then wake this one.
-func (c *claim) moveHeads() error {
-	const move = `INSERT OR FAIL INTO tock_kinds (kind, head_due_at, head_id)
-		SELECT k.kind, head.due_at, head.id FROM (SELECT value AS kind FROM json_each(?)) k
-		LEFT JOIN tock_jobs head NOT INDEXED ON head.id = (SELECT id FROM (
-			SELECT due_at, id ` + plainOfKind + ` AND ` + keyIsFree + ` UNION ALL
-			SELECT due_at, id ` + tenantedOfKind + ` AND ` + keyIsFree + ` ORDER BY 1, 2 LIMIT 1))
-		WHERE TRUE
-		ON CONFLICT DO UPDATE SET head_due_at = excluded.head_due_at, head_id = excluded.head_id
-		WHERE (head_due_at, head_id) IS NOT (excluded.head_due_at, excluded.head_id)`
-	return c.exec(move, namesOf(c.kinds))
-}
-
-// findNext notes when each kind that was searched can next start a job.
-func (c *claim) findNext() error {
-	const next = `SELECT (
-		SELECT due_at ` + plainOfKind + ` AND crashes < ?2 AND ` + keyIsFree + ` UNION ALL
-		SELECT due_at ` + tenantedOfKind + ` AND crashes < ?2 AND ` + keyIsFree + ` ORDER BY 1 LIMIT 1)
-		FROM (SELECT +?1 AS kind) k`
-	if c.result.More {
-		return nil
-	}
-	for _, k := range c.kinds {
-		var due time.Time
-		if err := c.get(next, []any{k.name, c.want.BarredAt}, instant(&due)); err != nil {
-			return err
-		}
-		c.expect(k, due)
-	}
-	return nil
-}
-
-// expect notes that a kind's next job is due at the given time, unless that is zero.
-func (c *claim) expect(k *dueKind, due time.Time) {
-	if k.limit.Running > 0 && k.running+k.started >= k.limit.Running {
-		c.result.Full = true
-		return
-	}
-	if due.IsZero() {
-		return
-	}
-	if earned := k.limit.NextStart(k.full, c.result.Now); earned.After(due) {
-		due = earned
-	}
-	if c.result.Next.IsZero() || due.Before(c.result.Next) {
-		c.result.Next = due
-	}
-}
+// isDue reports whether a time has come. The zero time never does.
+func (c *claim) isDue(t time.Time) bool { return !t.IsZero() && !t.After(c.now) }

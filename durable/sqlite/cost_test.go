@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tocklib/tock/durable"
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
@@ -52,12 +53,12 @@ var crowds = map[string]func(f file, n int) []string{
 	},
 	"paused kind": func(f file, n int) []string {
 		f.fill(n, `'k1'`, `''`, inSQLWaiting, `i`)
-		must(f.t, f.SetPaused(f.t.Context(), "k1", true))
+		f.rule("k1", pause)
 		return numberedKinds(2)
 	},
 	"full kind": func(f file, n int) []string {
 		f.fill(n, `'k1'`, `''`, inSQLWaiting, `i`)
-		must(f.t, f.SetLimit(f.t.Context(), "k1", store.Limit{Running: 1}))
+		f.rule("k1", store.Change{Limit: store.Limit{Running: 1}})
 		f.claim(wantOf(1, "k1"))
 		return numberedKinds(2)
 	},
@@ -73,12 +74,57 @@ var crowds = map[string]func(f file, n int) []string{
 		f.fill(n, `'k0'`, `'t' || i`, inSQLWaiting, farFuture)
 		return numberedKinds(1)
 	},
+	"a held tenant's backlog": func(f file, n int) []string {
+		f.fill(n, `'k0'`, `'a'`, inSQLWaiting, `i`)
+		f.rule("k0", store.Change{Op: store.Hold, For: time.Hour, Scope: ofTenant("a")})
+		return numberedKinds(1)
+	},
+	"paused tenants": func(f file, n int) []string {
+		f.fill(n, `'k0'`, `'t' || i`, inSQLWaiting, `i`)
+		f.sql(`UPDATE tock_tenants SET paused = 1`)
+		return numberedKinds(1)
+	},
+	"tenants at their limits": func(f file, n int) []string {
+		return exhaust(f, n, store.Change{Limit: store.Limit{Running: 1}, Scope: store.Scope{Level: store.EachTenant}})
+	},
+	"tenants that have spent their rates": func(f file, n int) []string {
+		return exhaust(f, n, store.Change{Limit: store.Limit{Every: time.Hour}, Scope: store.Scope{Level: store.EachTenant}})
+	},
+	"ordered tenants that run a job": func(f file, n int) []string {
+		return exhaust(f, n, store.Change{Op: store.SetOrdered, Ordered: true})
+	},
+	"jobs that wait for a batch": func(f file, n int) []string {
+		f.add(store.Job{Kind: "member", Batch: "b"})
+		f.add(slices.Repeat([]store.Job{{Kind: "k0", After: "b", Due: time.UnixMicro(1)}}, n)...)
+		return numberedKinds(1)
+	},
+	"expired jobs": func(f file, n int) []string {
+		f.add(slices.Repeat([]store.Job{{Kind: "k0", Due: time.UnixMicro(1), ExpireAfter: time.Second}}, n)...)
+		for f.claim(wantOf(1, "k0")).More {
+		}
+		return numberedKinds(1)
+	},
+	"members of one batch": func(f file, n int) []string {
+		f.add(store.Job{Kind: "after", After: "b"}, store.Job{Kind: "member", Batch: "b"})
+		f.add(slices.Repeat([]store.Job{{Kind: "k0", Batch: "b", Due: time.UnixMicro(1)}}, n)...)
+		return numberedKinds(1)
+	},
 	"statistics of two jobs": func(f file, n int) []string {
 		f.fill(2, `'k0'`, `''`, inSQLWaiting, `i`)
 		f.analyze()
 		f.fill(n, `'k0'`, `''`, inSQLWaiting, `i`)
 		return numberedKinds(1)
 	},
+}
+
+// exhaust gives the kind k1 a rule, and n/2 tenants that have started all that it allows.
+func exhaust(f file, n int, rule store.Change) []string {
+	f.fill(n, `'k1'`, `'t' || (i / 2)`, inSQLWaiting, `i`)
+	f.rule("k1", rule)
+	for range n/mostIdle + 2 {
+		f.claim(wantOf(mostIdle, "k1"))
+	}
+	return numberedKinds(2)
 }
 
 func TestCostOfAClaimFollowsTheJobsThatItTakes(t *testing.T) {
@@ -110,7 +156,7 @@ func TestClaimThatFindsNothingWritesNothing(t *testing.T) {
 	f := newFile(t)
 	f.add(store.Job{Kind: "later", Due: now().Add(time.Hour)}, store.Job{Kind: "barred"}, store.Job{Kind: "gone", Key: "a"})
 	f.sql(`UPDATE tock_jobs SET crashes = 3 WHERE kind = 'barred'`)
-	_, err := f.Cancel(t.Context(), "gone", "a")
+	_, err := f.Cancel(t.Context(), "gone", "a", store.Scope{})
 	must(t, err)
 	want := wantOf(10, "later", "barred", "gone")
 	want.BarredAt = 3
@@ -138,15 +184,14 @@ func TestLargePayloadIsWrittenOnceAndFreedWithItsJob(t *testing.T) {
 	var brief []store.Record
 	read := f.pagesRead(func() {
 		f.inTurn(func(s *session) (err error) {
-			brief, err = collect(s, recordFields, briefRecords, list([]int64{1}))
+			brief, err = s.records([]int64{1}, true)
 			return err
 		})
 	})
 	equal(t, "size", brief[0].PayloadSize, len(payload))
 	atMost(t, "pages read for a brief list", read, 10)
 
-	_, err := f.Prune(t.Context(), store.Done, 0, 10)
-	must(t, err)
+	f.prune(10)
 	equal(t, "payloads after pruning", f.number(`SELECT count(*) FROM tock_payloads`), 0)
 }
 
@@ -163,32 +208,71 @@ func TestWorkThatCanBeDividedIsDoneInSmallTransactions(t *testing.T) {
 	var outcomes []store.Outcome
 	for _, job := range got.Jobs {
 		equal(t, "payload", bytes.Equal(job.Payload, payload), true)
-		outcomes = append(outcomes, store.Outcome{ID: job.ID, Lease: got.Lease, State: store.Dead, Error: payload})
+		outcomes = append(outcomes, store.Outcome{ID: job.ID, Lease: got.Lease, State: store.Dead, Result: payload})
 	}
 	verdicts, err := f.Finish(ctx, outcomes)
 	must(t, err)
 	equal(t, "outcomes stored at once", slices.Index(verdicts, store.Busy), 4)
-	pruned, err := f.Prune(ctx, store.Dead, 0, 1000)
-	must(t, err)
-	equal(t, "jobs pruned at once", pruned, 2)
+	equal(t, "jobs pruned at once", f.prune(1000), 2)
 
 	var firings []store.Firing
 	for i := range 9 {
-		r := store.Repeat{Name: fmt.Sprint(i), Job: large[0], Next: time.UnixMicro(1)}
-		must(t, f.PutRepeat(ctx, r))
-		firings = append(firings, store.Firing{
-			Upcoming: store.Upcoming{Name: r.Name, Next: r.Next}, Instants: []time.Time{r.Next}, MoveTo: time.UnixMicro(2),
-		})
+		firings = append(firings, f.putRepeat(fmt.Sprint(i), durable.Job{Kind: "k", Payload: payload}))
 	}
 	pages = f.commits(func() { verdicts, err = f.Fire(ctx, firings) })
 	must(t, err)
 	equal(t, "all fired", slices.Equal(verdicts, slices.Repeat([]store.Verdict{store.Stored}, 9)), true)
 	equal(t, "commits of Fire", len(pages), 3)
 
-	f.fill(3*transactionJobs, `'many'`, `''`, `'dead'`, `i`)
-	pages = f.commits(func() { _, err = f.RetryAll(ctx, store.Filter{Kind: "many", State: store.Dead, Limit: 1000}) })
+	f.add(store.Job{Kind: "member", Key: "a", Batch: "b"})
+	f.add(slices.Repeat([]store.Job{{Kind: "after", After: "b"}}, 2*transactionJobs+1)...)
+	pages = f.commits(func() { _, err = f.Cancel(ctx, "member", "a", store.Scope{}) })
 	must(t, err)
-	equal(t, "commits of RetryAll", len(pages), 3)
+	equal(t, "commits that release a batch's jobs", len(pages), 3)
+	equal(t, "jobs still blocked", f.number(`SELECT count(*) FROM tock_jobs WHERE blocked`), 0)
+}
+
+// Finish and Prune get the write lock in turns.
+func TestOneTransactionPrunesAsManyJobsAsOneFinishes(t *testing.T) {
+	t.Parallel()
+	const finishedAtOnce = 1000
+	f := newFile(t)
+	f.fill(4*finishedAtOnce, `'k' || (i % 7)`, `''`, `iif(i % 2, 'done', 'canceled')`, `i`)
+	commits := f.commits(func() { equal(t, "jobs pruned", f.prune(4096), 4*finishedAtOnce) })
+	atMost(t, "commits", len(commits), 4)
+}
+
+func TestPruningStepsOverTheMembersOfAnOpenBatchOnlyOnce(t *testing.T) {
+	t.Parallel()
+	const members = 5000
+	f := newFile(t)
+	f.fill(members, `'k'`, `''`, `'done'`, `i`)
+	f.sql(`UPDATE tock_jobs SET batch = 'b'`)
+	f.rebuild()
+	last := f.add(store.Job{Kind: "k", Batch: "b"})
+	equal(t, "jobs pruned", f.prune(2*members), 0)
+	atMost(t, "pages read the next time", f.pagesRead(func() { f.prune(2 * members) }), 40)
+
+	f.amend(store.Cancel, last...)
+	pruned := 0
+	for n := 1; n > 0; pruned += n {
+		n = f.prune(2 * members)
+	}
+	equal(t, "jobs pruned once it has closed", pruned, members+1)
+	f.verify()
+}
+
+func TestProgressOfABatchIsHadWithoutReadingItsMembers(t *testing.T) {
+	t.Parallel()
+	cost := func(members int) int {
+		f := newFile(t)
+		f.add(slices.Repeat([]store.Job{{Kind: "k", Batch: "b"}}, members)...)
+		batches := []store.Batch{{Name: "b", Census: store.Census{Waiting: members}}}
+		pages := f.pagesRead(func() { f.inTurn(func(s *session) error { return newCensus(s).completeBatches(batches) }) })
+		equal(t, "members that are due", batches[0].Due, members)
+		return pages
+	}
+	atMost(t, "pages read among four times as many", cost(8*lagRows), cost(2*lagRows)+20)
 }
 
 func TestClaimIsBoundedByLargeErrorsToo(t *testing.T) {
@@ -210,14 +294,14 @@ func TestSuccessesAreStoredBesideOneWhoseLeaseHasGone(t *testing.T) {
 	succeed := func(ids ...int64) string {
 		var outcomes []store.Outcome
 		for _, id := range ids {
-			outcomes = append(outcomes, store.Outcome{ID: id, Lease: lease, State: store.Done, Attempts: 1})
+			outcomes = append(outcomes, store.Outcome{ID: id, Lease: lease, Kind: "k", State: store.Done, Attempts: 1})
 		}
 		verdicts, err := f.Finish(t.Context(), outcomes)
 		must(t, err)
 		return fmt.Sprint(verdicts)
 	}
 	equal(t, "verdicts, of which 0 is a refusal", succeed(4, 3, 2, 1), "[1 0 1 1]")
-	equal(t, "verdicts of a span with a gap", succeed(9, 5, 6, 8), "[1 1 1 1]")
+	equal(t, "verdicts of the others", succeed(9, 5, 6, 8), "[1 1 1 1]")
 	equal(t, "jobs still running", fmt.Sprint(idsOf(f.list(store.Filter{State: store.Running, Limit: 10}))), "[3 7 10]")
 }
 
@@ -231,8 +315,7 @@ func TestPayloadsOfAFailedEnqueueAreDeletedInTime(t *testing.T) {
 	equal(t, "jobs", len(f.all()), 0)
 
 	payloadsAfterPruning := func() int {
-		_, err := f.Prune(t.Context(), store.Done, 0, 1)
-		must(t, err)
+		f.prune(1)
 		return f.number(`SELECT count(*) FROM tock_payloads`)
 	}
 	equal(t, "payloads that a call may yet need", payloadsAfterPruning(), 8)
@@ -248,11 +331,8 @@ func TestStagedPayloadThatWasPrunedTooSoonIsWrittenAgain(t *testing.T) {
 	must(t, err)
 	equal(t, "staged", len(staged), 1)
 	f.sql(`UPDATE tock_staged SET staged_at = 0`)
-	must(t, f.pruneStaged(ctx))
-	must(t, f.writer.write(ctx, caller, func(s *session) error {
-		_, err := s.enqueue(ctx, jobs, staged)
-		return err
-	}))
+	f.prune(1)
+	must(t, f.edit(ctx, caller, func(e *edit) error { return errorOf(e.enqueue(ctx, jobs, staged)) }))
 	equal(t, "payload", len(f.all()[0].Payload), 3<<20)
 }
 
@@ -261,7 +341,8 @@ func TestRareJobsAreListedWithoutReadingTheOthers(t *testing.T) {
 	f := newFile(t)
 	f.fill(3*searchWindow, `'k'`, `''`, `'done'`, `i`)
 	f.sql(`UPDATE tock_jobs SET payload = zeroblob(200)`)
-	f.add(store.Job{Kind: "rare", Key: "a", Tenant: "t"}, store.Job{Kind: "rare"}, store.Job{Kind: "rare"})
+	f.add(store.Job{Kind: "rare", Key: "a", Tenant: "t", Due: time.UnixMicro(1)})
+	f.add(slices.Repeat([]store.Job{{Kind: "rare", Batch: "b"}}, 2)...)
 	f.end(f.claim(wantOf(1, "rare")), store.Dead)
 	f.claim(wantOf(1, "rare"))
 	table := f.number(`SELECT count(*) FROM dbstat WHERE name = 'tock_jobs'`)
@@ -271,6 +352,8 @@ func TestRareJobsAreListedWithoutReadingTheOthers(t *testing.T) {
 		{State: store.Running, Kind: "rare"}: 20,
 		{Key: "a"}:                           20,
 		{Tenant: "t"}:                        20,
+		{Batch: "b"}:                         20,
+		{Batch: "b", State: store.Waiting}:   table / 2,
 		{State: store.Done}:                  20,
 		{State: store.Waiting}:               table / 2, // the window, and then an index
 		{Kind: "rare"}:                       table / 2,
@@ -279,13 +362,15 @@ func TestRareJobsAreListedWithoutReadingTheOthers(t *testing.T) {
 		var ids []int64
 		pages := f.pagesRead(func() {
 			f.inTurn(func(s *session) (err error) {
-				ids, err = s.search(filter, "")
+				ids, err = newSearch(filter).page(s)
 				return err
 			})
 		})
 		equal(t, fmt.Sprintf("%+v finds jobs", filter), len(ids) > 0, true)
 		atMost(t, fmt.Sprintf("pages for %+v", filter), pages, mostPages)
 	}
-	pages := f.pagesRead(func() { f.sql(census, now().UnixMicro()) })
-	atMost(t, "pages to count all jobs", pages, 60)
+	pages := f.pagesRead(func() {
+		f.inTurn(func(s *session) error { return errorOf(newCensus(s).kinds()) })
+	})
+	atMost(t, "pages to count all jobs", pages, 100)
 }

@@ -1,54 +1,27 @@
 package sqlite
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
+	"github.com/tocklib/tock/durable/internal/plan"
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
-// waitsAgain tells whether the outcome ?3 leaves a job waiting.
-const waitsAgain = `(?3 = 'waiting' AND NOT superseded AND NOT aborted)`
-
-const finish = `
-UPDATE OR FAIL tock_jobs SET
-	lease = NULL,
-	state = iif(?3 = 'waiting' AND superseded OR ?3 <> 'done' AND aborted, 'canceled', ?3),
-	finished_at = iif(` + waitsAgain + `, NULL, ?9),
-	due_at = iif(` + waitsAgain + ` AND ?6 > 0, ?9 + ?6, due_at),
-	attempts = attempts + ?4,
-	crashes = crashes + ?5,
-	error = coalesce(?7, error),
-	failures = coalesce(?8, failures)
-WHERE id = ?1 AND +lease = ?2`
-
-// handOver gives the history of the superseded job ?1 to the job of the same
-// repeat that has replaced it, if any.
-const handOver = `
-UPDATE tock_jobs SET (attempts, crashes, error, failures) = (SELECT attempts, crashes, error, failures FROM tock_jobs WHERE id = ?1)
-WHERE id = (
-	SELECT (SELECT id FROM tock_jobs INDEXED BY tock_jobs_key
-		WHERE kind = old.kind AND key = old.key AND superseded = 0 AND key <> '' AND finished_at IS NULL
-			AND lease IS NULL AND repeat = old.repeat)
-	FROM tock_jobs old WHERE id = ?1 AND superseded)`
-
 func (b *backend) Finish(ctx context.Context, outcomes []store.Outcome) ([]store.Verdict, error) {
 	verdicts := make([]store.Verdict, len(outcomes))
-	err := b.writer.write(ctx, worker, func(s *session) error {
-		now, size := now().UnixMicro(), 0
-		err := s.succeed(outcomes, verdicts, now)
+	err := b.edit(ctx, worker, func(e *edit) error {
+		size, err := 0, e.succeed(outcomes, verdicts)
 		for i := 0; err == nil && i < len(outcomes); i++ {
-			switch o := &outcomes[i]; {
+			o := &outcomes[i]
+			switch {
 			case verdicts[i] == store.Stored:
+				err = e.recordRun(o)
 			case size >= transactionBytes:
 				verdicts[i] = store.Busy
 			default:
-				size += len(o.Error) + len(o.Failures)
-				verdicts[i], err = s.finish(o, now)
-			}
-			if verdicts[i] == store.Stored && outcomes[i].Repeat != "" {
-				err = s.recordRun(&outcomes[i], now)
+				size += len(o.Error) + len(o.Failures) + len(o.Result)
+				verdicts[i], err = e.finish(o)
 			}
 		}
 		return err
@@ -56,72 +29,167 @@ func (b *backend) Finish(ctx context.Context, outcomes []store.Outcome) ([]store
 	return verdicts, err
 }
 
-// isSuccess reports whether an outcome is the common one, which is the same for
-// all jobs and so can be stored for many at once.
-func isSuccess(o *store.Outcome) bool {
-	return o.State == store.Done && o.Attempts == 1 && o.Crashes == 0 && o.Error == nil && o.Failures == nil
-}
-
-// succeed stores successes a span at a time, and sets their verdicts. It leaves a
-// span alone unless all of its jobs still have their lease, and one that is too
-// short to gain anything.
-func (s *session) succeed(outcomes []store.Outcome, verdicts []store.Verdict, now int64) error {
+// succeed stores the plain successes of each lease with one statement, and sets their
+// verdicts. It leaves to finish the jobs that are superseded or have lost the lease.
+func (e *edit) succeed(outcomes []store.Outcome, verdicts []store.Verdict) error {
 	const (
-		held    = ` WHERE ` + inSpan + ` AND lease = ?4`
-		count   = `SELECT count(*) FROM tock_jobs NOT INDEXED` + held
-		succeed = `UPDATE OR FAIL tock_jobs NOT INDEXED SET lease = NULL, state = 'done', finished_at = ?5, attempts = attempts + 1` + held
+		exceptions = `
+			SELECT value FROM json_each(:ids) LEFT JOIN tock_jobs j ON j.id = value
+			WHERE j.lease IS NOT +:lease OR j.superseded OR j.ended_at IS NOT NULL`
+		succeed = `
+			UPDATE OR FAIL tock_jobs SET state = 'done', ended_at = :now, lease = NULL, attempts = attempts + 1, result = NULL
+			WHERE id IN (SELECT value FROM json_each(:ids))`
 	)
-	byLease := make(map[int64][]int) // indexes of outcomes
+	byLease, index := make(map[int64][]int64), make(map[int64]int, len(outcomes))
 	for i := range outcomes {
-		if o := &outcomes[i]; isSuccess(o) {
-			byLease[o.Lease] = append(byLease[o.Lease], i)
+		o := &outcomes[i]
+		if _, twice := index[o.ID]; o.IsPlainSuccess() && o.Completion == nil && !twice {
+			byLease[o.Lease], index[o.ID] = append(byLease[o.Lease], o.ID), i
 		}
 	}
-	for lease, indexes := range byLease {
-		slices.SortFunc(indexes, func(i, j int) int { return cmp.Compare(outcomes[i].ID, outcomes[j].ID) })
-		indexes = slices.CompactFunc(indexes, func(i, j int) bool { return outcomes[i].ID == outcomes[j].ID })
-		ids := make([]int64, len(indexes))
-		for n, i := range indexes {
-			ids[n] = outcomes[i].ID
+	for lease, ids := range byLease {
+		slices.Sort(ids)
+		others, err := collect(e.session, exceptions, args{"ids": ids, "lease": lease}, column[int64])
+		if err != nil {
+			return err
 		}
-		for first, span := range spans(ids) {
-			if len(span) < shortSpan {
-				continue
-			}
-			var n int
-			if err := s.get(count, spanArgs(span, lease), &n); err != nil {
-				return err
-			}
-			if n < len(span) {
-				continue
-			}
-			if err := s.exec(succeed, spanArgs(span, lease, now)...); err != nil {
-				return err
-			}
-			for _, i := range indexes[first:][:n] {
-				verdicts[i] = store.Stored
-			}
+		ids = slices.DeleteFunc(ids, func(id int64) bool { return slices.Contains(others, id) })
+		if err := e.exec(succeed, args{"ids": ids, "now": e.now}); err != nil {
+			return err
+		}
+		for _, id := range ids {
+			o := &outcomes[index[id]]
+			e.noteEnd(owner{o.Kind, o.Tenant}, o.Batch, store.Done)
+			verdicts[index[id]] = store.Stored
 		}
 	}
 	return nil
 }
 
-func (s *session) finish(o *store.Outcome, now int64) (store.Verdict, error) {
-	n, err := s.change(finish, o.ID, o.Lease, o.State, o.Attempts, o.Crashes, o.Delay.Microseconds(), o.Error, o.Failures, now)
-	if err != nil || n == 0 {
+// finish stores any outcome.
+func (e *edit) finish(o *store.Outcome) (store.Verdict, error) {
+	j, found, err := e.job(o.ID)
+	switch {
+	case !found || j.lease != o.Lease:
 		return store.Refused, err
+	case j.state == store.Running:
+		return store.Stored, e.endRun(&j, o, 0)
+	case o.Completion != nil:
+		return store.Completed, e.afterCompletion(o)
 	}
-	return store.Stored, nil
+	return store.Refused, nil
 }
 
-// recordRun stores an outcome as the last of its repeat.
-func (s *session) recordRun(o *store.Outcome, now int64) error {
-	const record = `UPDATE OR FAIL tock_repeats INDEXED BY ` + repeatsByName + ` SET
-		last_id = ?2, last_finished_at = ?3, last_error = iif(?4, NULL, ?5), failures = iif(?4, 0, failures + 1)
-		WHERE name = +?1`
-	err := s.exec(record, o.Repeat, o.ID, now, o.State == store.Done, o.Error[:min(len(o.Error), store.BriefError)])
-	if err == nil && o.State == store.Waiting {
-		err = s.exec(handOver, o.ID)
+// complete makes a job done within the user's transaction. The job keeps its lease, by
+// which Finish knows that it was this run's transaction that committed.
+func (e *edit) complete(o *store.Outcome) error {
+	j, found, err := e.job(o.ID)
+	switch {
+	case err != nil:
+		return err
+	case !found || j.kind != o.Kind || j.lease != o.Lease || j.state != store.Running:
+		return store.ErrLeaseLost
+	case j.aborted:
+		return store.ErrAborted
 	}
-	return err
+	return e.endRun(&j, o, o.Lease)
+}
+
+// afterCompletion does the little that complete could not.
+func (e *edit) afterCompletion(o *store.Outcome) error {
+	const (
+		setResult = `UPDATE tock_jobs SET result = :result WHERE id = +:id`
+		released  = `
+			SELECT kind FROM tock_jobs INDEXED BY tock_jobs_after
+			WHERE after_batch = +:batch AND tenant = +:tenant AND blocked = 0 AND after_batch <> '' AND ended_at IS NULL LIMIT 1`
+	)
+	if o.Batch != "" {
+		found, err := e.find(released, batchID{o.Batch, o.Tenant}.args(), new(string))
+		if err != nil {
+			return err
+		}
+		if found {
+			e.wake[""] = true
+		}
+	}
+	if o.Completion.Result == nil {
+		return nil
+	}
+	return e.exec(setResult, args{"id": o.ID, "result": o.Completion.Result})
+}
+
+// endRun stores the outcome of a running job, and leaves it with the given lease, if any.
+func (e *edit) endRun(j *jobRow, o *store.Outcome, lease int64) error {
+	const end = `
+		UPDATE OR FAIL tock_jobs SET
+			state = :state, lease = :lease, due_at = :due, instant = nullif(coalesce(instant, due_at), :due),
+			ended_at = iif(:state = 'waiting', NULL, :now), queued_at = iif(:state = 'waiting', :now, queued_at),
+			attempts = attempts + :attempts, crashes = crashes + :crashes,
+			error = coalesce(:error, error), failures = coalesce(:failures, failures), result = :result
+		WHERE id = +:id`
+	state := o.StateOf(j.superseded, j.aborted)
+	if state == store.Waiting {
+		if o.Delay > 0 {
+			j.Due = store.RoundUp(e.now.Add(o.Delay))
+		}
+		e.noteWaiting(j.owner, j.Position, 0)
+		e.madeWay[j.owner] = true
+	} else {
+		e.noteEnd(j.owner, j.batch, state)
+	}
+	err := e.exec(end, args{
+		"id": j.ID, "state": state, "lease": unlessZero(lease), "due": j.Due, "now": e.now,
+		"attempts": o.Attempts, "crashes": o.Crashes, "error": o.Error, "failures": o.Failures, "result": o.Result,
+	})
+	if err == nil && j.superseded {
+		err = e.freeKey(j, o.Repeat != "" && o.State == store.Waiting)
+	}
+	if err != nil {
+		return err
+	}
+	return e.recordRun(o)
+}
+
+// freeKey unblocks the job that has superseded j, if it still waits. With handOver, a job
+// of the same repeat also takes over j's history.
+func (e *edit) freeKey(j *jobRow, handOver bool) error {
+	const (
+		free = `
+			UPDATE tock_jobs INDEXED BY tock_jobs_current SET blocked = blocked & ~1, freed_at = :now
+			WHERE kind = +:kind AND key = +:key AND tenant = +:tenant AND superseded = 0 AND key <> '' AND ended_at IS NULL
+				AND +state = 'waiting'
+			RETURNING due_at, id, blocked, repeat`
+		inherit = `
+			UPDATE tock_jobs SET (attempts, crashes, error, failures) =
+				(SELECT attempts, crashes, error, failures FROM tock_jobs WHERE id = +:from)
+			WHERE id = +:id`
+	)
+	var (
+		at      plan.Position
+		blocked int
+		repeat  string
+	)
+	found, err := e.find(free, args{"kind": j.kind, "key": j.key, "tenant": j.tenant, "now": e.now}, &at.Due, &at.ID, &blocked, &repeat)
+	if !found {
+		return err
+	}
+	e.noteWaiting(j.owner, at, blocked)
+	if !handOver || repeat != j.repeat {
+		return nil
+	}
+	return e.exec(inherit, args{"id": at.ID, "from": j.ID})
+}
+
+// recordRun stores an outcome as the last of its repeat, if it has one.
+func (e *edit) recordRun(o *store.Outcome) error {
+	const record = `
+		UPDATE OR FAIL tock_repeats SET
+			last_id = :id, last_finished_at = :now, last_error = iif(:done, NULL, :error), failures = iif(:done, 0, failures + 1)
+		WHERE name = +:name`
+	if o.Repeat == "" {
+		return nil
+	}
+	return e.exec(record, args{
+		"name": o.Repeat, "id": o.ID, "now": e.now, "done": o.State == store.Done, "error": o.Error[:min(len(o.Error), store.BriefError)],
+	})
 }

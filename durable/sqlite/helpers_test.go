@@ -14,6 +14,7 @@ import (
 
 	"modernc.org/sqlite"
 
+	"github.com/tocklib/tock/durable"
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
@@ -28,7 +29,7 @@ func newFile(t *testing.T) file { return openFile(t, filepath.Join(t.TempDir(), 
 
 func openFile(t *testing.T, path string) file {
 	t.Helper()
-	b, err := newBackend(t.Context(), path, store.Config{})
+	b, _, err := newBackend(t.Context(), path, store.Configure[durable.StoreOption](nil))
 	must(t, err)
 	t.Cleanup(func() { must(t, b.close()) })
 	return file{b, t, path}
@@ -79,15 +80,70 @@ func (f file) number(query string) (n int) {
 func (f file) fill(n int, kind, tenant, state, due string) {
 	f.t.Helper()
 	f.sql(fmt.Sprintf(`WITH RECURSIVE numbers (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM numbers WHERE i < ?)
-		INSERT INTO tock_jobs (kind, tenant, state, due_at, finished_at, key, created_at, max_attempts)
+		INSERT INTO tock_jobs (kind, tenant, state, due_at, ended_at, key, stored_at, max_attempts)
 		SELECT %s, %s, %s, %s, iif(%[3]s = 'waiting', NULL, i), '', 0, 0 FROM numbers`, kind, tenant, state, due), n)
+	f.rebuild()
 }
+
+// rebuild makes the other tables follow from jobs that a test has written with SQL.
+func (f file) rebuild() {
+	f.t.Helper()
+	f.sql(`
+		INSERT INTO tock_kinds (kind) SELECT DISTINCT kind FROM tock_jobs WHERE TRUE ON CONFLICT DO NOTHING;
+		UPDATE tock_kinds AS k SET (head_due_at, head_id) = (
+			SELECT due_at, id FROM tock_jobs WHERE state = 'waiting' AND kind = k.kind AND blocked = 0 ORDER BY due_at, id LIMIT 1);
+		INSERT INTO tock_tenants (kind, tenant, due_at)
+			SELECT kind, tenant, min(due_at) FROM tock_jobs WHERE state = 'waiting' GROUP BY kind, tenant
+			ON CONFLICT DO UPDATE SET due_at = excluded.due_at;
+		REPLACE INTO tock_counts ` + trueCounts + `;
+		REPLACE INTO tock_batches ` + trueBatches)
+}
+
+const (
+	trueCounts  = `SELECT kind, state, iif(state = 'dead', tenant, ''), count(*) FROM tock_jobs WHERE ended_at IS NOT NULL GROUP BY 1, 2, 3`
+	trueBatches = `SELECT batch, tenant, sum(ended_at IS NULL), sum(state = 'done'), sum(state = 'dead'), sum(state = 'canceled')
+		FROM tock_jobs WHERE batch <> '' GROUP BY 1, 2`
+)
 
 func (f file) add(jobs ...store.Job) []int64 {
 	f.t.Helper()
 	ids, err := f.Enqueue(f.t.Context(), jobs)
 	must(f.t, err)
 	return ids
+}
+
+func (f file) rule(kind string, change store.Change) {
+	f.t.Helper()
+	must(f.t, f.ChangeRule(f.t.Context(), kind, change))
+}
+
+func (f file) amend(action store.Action, ids ...int64) {
+	f.t.Helper()
+	refs := make([]store.Ref, len(ids))
+	for i, id := range ids {
+		refs[i].ID = id
+	}
+	must(f.t, errorOf(f.Amend(f.t.Context(), action, refs)))
+}
+
+// putRepeat stores a repeat, and returns a firing of it.
+func (f file) putRepeat(name string, job durable.Job) store.Firing {
+	f.t.Helper()
+	r, err := store.CheckRepeat(name, "0 0 1 1 *", job, f.config)
+	must(f.t, err)
+	must(f.t, errorOf(f.PutRepeat(f.t.Context(), r)))
+	repeats, _, err := f.Upcoming(f.t.Context(), []string{job.Kind}, store.RepeatCursor{}, 100)
+	must(f.t, err)
+	i := slices.IndexFunc(repeats, func(r store.Upcoming) bool { return r.Name == name })
+	return store.Firing{Upcoming: repeats[i], Instants: []time.Time{now()}, MoveTo: repeats[i].Next.Add(time.Hour)}
+}
+
+// prune deletes up to limit finished jobs, however new, and returns how many.
+func (f file) prune(limit int) int {
+	f.t.Helper()
+	n, err := f.Prune(f.t.Context(), store.Terms{}, limit)
+	must(f.t, err)
+	return n
 }
 
 func (f file) list(filter store.Filter) []store.Record {
@@ -98,6 +154,10 @@ func (f file) list(filter store.Filter) []store.Record {
 }
 
 func (f file) all() []store.Record { return f.list(store.Filter{Limit: math.MaxInt32}) }
+
+var pause = store.Change{Op: store.Pause}
+
+func ofTenant(name string) store.Scope { return store.Scope{Level: store.OneTenant, Tenant: name} }
 
 func wantOf(limit int, kinds ...string) store.Want {
 	return store.Want{
@@ -113,12 +173,16 @@ func (f file) claim(want store.Want) store.Claim {
 	return got
 }
 
+func outcomeOf(job store.Record, lease int64, state string) store.Outcome {
+	return store.Outcome{ID: job.ID, Lease: lease, Kind: job.Kind, Tenant: job.Tenant, Batch: job.Batch, State: state, Attempts: 1, Repeat: job.Repeat}
+}
+
 // end stores one attempt's outcome for all the jobs of a claim.
 func (f file) end(got store.Claim, state string) {
 	f.t.Helper()
 	var outcomes []store.Outcome
 	for _, job := range got.Jobs {
-		outcomes = append(outcomes, store.Outcome{ID: job.ID, Lease: got.Lease, State: state, Attempts: 1, Repeat: job.Repeat})
+		outcomes = append(outcomes, outcomeOf(job, got.Lease, state))
 	}
 	verdicts, err := f.Finish(f.t.Context(), outcomes)
 	must(f.t, err)

@@ -48,6 +48,14 @@ func locate(path string, config store.Config) (dsn string, err error) {
 	if config.MustExist {
 		query.Set("mode", "rw")
 	}
+	if config.ReadOnly {
+		// A connection that may write folds a log into the file as it closes. One that may
+		// not leaves an empty log behind where there was none.
+		query.Add("_pragma", "query_only(ON)")
+		if _, err := os.Stat(path + "-wal"); err == nil {
+			query.Set("mode", "ro")
+		}
+	}
 	path = "/" + strings.TrimPrefix(filepath.ToSlash(path), "/") // for C:/
 	return (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String(), nil
 }

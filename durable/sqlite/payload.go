@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -24,19 +25,19 @@ const sizeOf = payloadSizeOf + ` + coalesce(length(j.error), 0) + coalesce(lengt
 // has most likely failed or died, and workers delete it.
 const stagedFor = time.Hour
 
-const insertPayload = `INSERT INTO tock_payloads (data) VALUES (?)`
+const insertPayload = `INSERT INTO tock_payloads (data) VALUES (:data)`
 
 // keepPayload returns the ID of a large payload that a job is about to own. It
 // writes the payload unless that was staged.
 func (s *session) keepPayload(payload []byte, stagedID int64) (int64, error) {
 	if stagedID != 0 {
-		n, err := s.change(`DELETE FROM tock_staged WHERE payload_id = ?`, stagedID)
+		n, err := s.change(`DELETE FROM tock_staged WHERE payload_id = +:id`, args{"id": stagedID})
 		if err != nil || n > 0 {
 			return stagedID, err
 		}
 		// Pruning has deleted it as abandoned, so write it again.
 	}
-	return s.insert(insertPayload, payload)
+	return s.insert(insertPayload, args{"data": payload}.named())
 }
 
 // stage writes the large payloads of jobs ahead of them, in several transactions,
@@ -68,13 +69,38 @@ func (b *backend) stage(ctx context.Context, jobs []store.Job) (map[int]int64, e
 func (b *backend) stageChunk(ctx context.Context, jobs []store.Job, indexes []int, staged map[int]int64) error {
 	return b.writer.write(ctx, caller, func(s *session) (err error) {
 		for _, i := range indexes {
-			if staged[i], err = s.insert(insertPayload, jobs[i].Payload); err != nil {
+			if staged[i], err = s.insert(insertPayload, args{"data": jobs[i].Payload}.named()); err != nil {
 				return err
 			}
-			if err := s.exec(`INSERT INTO tock_staged VALUES (?, ?)`, staged[i], now().UnixMicro()); err != nil {
+			if err := s.exec(`INSERT INTO tock_staged VALUES (:id, :now)`, args{"id": staged[i], "now": now()}); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
+}
+
+// dropAbandoned deletes a transaction's worth of the staged payloads that no job will own,
+// and returns how many.
+func (s *session) dropAbandoned() (int, error) {
+	const (
+		abandoned = `
+			SELECT payload_id, (SELECT length(data) FROM tock_payloads WHERE id = payload_id)
+			FROM tock_staged WHERE staged_at <= +:cutoff`
+		drop    = `DELETE FROM tock_payloads WHERE id IN (SELECT value FROM json_each(:ids))`
+		unstage = `DELETE FROM tock_staged WHERE payload_id IN (SELECT value FROM json_each(:ids))`
+	)
+	var (
+		ids         []int64
+		id          int64
+		size, total int
+	)
+	err := s.each(abandoned, args{"cutoff": now().Add(-stagedFor)}, []any{&id, &size}, func() bool {
+		ids, total = append(ids, id), total+size
+		return total < transactionBytes
+	})
+	if err != nil || len(ids) == 0 {
+		return 0, err
+	}
+	return len(ids), cmp.Or(s.exec(drop, args{"ids": ids}), s.exec(unstage, args{"ids": ids}))
 }

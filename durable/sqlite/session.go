@@ -3,11 +3,8 @@ package sqlite
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"sync"
-	"time"
 )
 
 // statements prepares each query once, on a connection, a transaction or a pool.
@@ -59,22 +56,22 @@ type session struct {
 func newSession(on preparer) *session { return &session{context.Background(), newStatements(on)} }
 
 // run runs a statement that returns no rows.
-func (s *session) run(query string, args ...any) (sql.Result, error) {
+func (s *session) run(query string, params []any) (sql.Result, error) {
 	stmt, err := s.prepare(s.ctx, query)
 	if err != nil {
 		return nil, err
 	}
-	return stmt.ExecContext(s.ctx, args...)
+	return stmt.ExecContext(s.ctx, params...)
 }
 
-func (s *session) exec(query string, args ...any) error {
-	_, err := s.run(query, args...)
+func (s *session) exec(query string, a args) error {
+	_, err := s.run(query, a.named())
 	return err
 }
 
 // change runs a statement and returns the number of rows that it changed.
-func (s *session) change(query string, args ...any) (int, error) {
-	result, err := s.run(query, args...)
+func (s *session) change(query string, a args) (int, error) {
+	result, err := s.run(query, a.named())
 	if err != nil {
 		return 0, err
 	}
@@ -83,8 +80,8 @@ func (s *session) change(query string, args ...any) (int, error) {
 }
 
 // insert runs a statement and returns the ID of the last row that it added.
-func (s *session) insert(query string, args ...any) (int64, error) {
-	result, err := s.run(query, args...)
+func (s *session) insert(query string, params []any) (int64, error) {
+	result, err := s.run(query, params)
 	if err != nil {
 		return 0, err
 	}
@@ -92,27 +89,35 @@ func (s *session) insert(query string, args ...any) (int64, error) {
 }
 
 // get reads a statement's one row into fields.
-func (s *session) get(query string, args []any, fields ...any) error {
+func (s *session) get(query string, a args, fields ...any) error {
 	stmt, err := s.prepare(s.ctx, query)
 	if err != nil {
 		return err
 	}
-	return stmt.QueryRowContext(s.ctx, args...).Scan(fields...)
+	return stmt.QueryRowContext(s.ctx, a.named()...).Scan(scanners(fields)...)
+}
+
+// find is get for a row that may not exist. It leaves the fields alone if it does not.
+func (s *session) find(query string, a args, fields ...any) (found bool, err error) {
+	if err = s.get(query, a, fields...); errors.Is(err, sql.ErrNoRows) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // each reads a query's rows into fields, and calls next after each until that
 // returns false.
-func (s *session) each(query string, args, fields []any, next func() bool) error {
+func (s *session) each(query string, a args, fields []any, next func() bool) error {
 	stmt, err := s.prepare(s.ctx, query)
 	if err != nil {
 		return err
 	}
-	rows, err := stmt.QueryContext(s.ctx, args...)
+	rows, err := stmt.QueryContext(s.ctx, a.named()...)
 	if err != nil {
 		return err
 	}
 	defer rows.Close()
-	for rows.Next() {
+	for fields = scanners(fields); rows.Next(); {
 		if err := rows.Scan(fields...); err != nil {
 			return err
 		}
@@ -124,12 +129,12 @@ func (s *session) each(query string, args, fields []any, next func() bool) error
 }
 
 // collect reads all of a query's rows, each into the fields of a T.
-func collect[T any](s *session, fields func(*T) []any, query string, args ...any) ([]T, error) {
+func collect[T any](s *session, query string, a args, fields func(*T) []any) ([]T, error) {
 	var (
 		all []T
 		row T
 	)
-	err := s.each(query, args, fields(&row), func() bool {
+	err := s.each(query, a, fields(&row), func() bool {
 		all = append(all, row)
 		return true
 	})
@@ -139,42 +144,5 @@ func collect[T any](s *session, fields func(*T) []any, query string, args ...any
 	return all, nil
 }
 
-func idField(id *int64) []any { return []any{id} }
-
-// list returns values as one parameter, for json_each.
-func list[T string | int64](values []T) string {
-	if len(values) == 0 {
-		return "[]"
-	}
-	text, _ := json.Marshal(values) // cannot fail for these types
-	return string(text)
-}
-
-// micros scans a stored time, with NULL as the zero time.
-type micros time.Time
-
-func instant(t *time.Time) any { return (*micros)(t) }
-
-func (t *micros) Scan(value any) error {
-	switch value := value.(type) {
-	case nil:
-		*t = micros{}
-	case int64:
-		*t = micros(time.UnixMicro(value).UTC())
-	default:
-		return fmt.Errorf("a time is stored as %T", value)
-	}
-	return nil
-}
-
-// microseconds scans a stored duration.
-type microseconds time.Duration
-
-func (d *microseconds) Scan(value any) error {
-	n, ok := value.(int64)
-	if !ok {
-		return fmt.Errorf("a duration is stored as %T", value)
-	}
-	*d = microseconds(time.Duration(n) * time.Microsecond)
-	return nil
-}
+// column gives the fields of a row of one column.
+func column[T any](value *T) []any { return []any{value} }

@@ -10,7 +10,7 @@ import (
 const watchEvery = 25 * time.Millisecond
 
 func (b *backend) Watch(ctx context.Context, wake func(kind string)) error {
-	if b.pollOnly {
+	if b.config.PollOnly {
 		return b.await(ctx, nil)
 	}
 	ticker := time.NewTicker(watchEvery)

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,14 +35,18 @@ var longestBusy = [priorities]time.Duration{
 	caller:    25 * time.Millisecond,
 }
 
+var errReadOnly = errors.New("the store was opened with ReadOnly")
+
 // A writer is the connection that makes all of a store's changes.
 type writer struct {
 	priorityLock
 	closed    <-chan struct{}
+	readOnly  bool
 	committed func() // called after each commit, within its turn
 
 	// For the holder of the turn.
 	*session
+	inWAL              bool  // the file is known to be in WAL mode
 	unsynced           bool  // PRAGMA synchronous is NORMAL, not FULL
 	checkedVersion     int64 // the data version at which the statistics were last checked
 	busySince, lastEnd time.Time
@@ -78,6 +83,9 @@ func (w *writer) writeUnsynced(ctx context.Context, p priority, f func(*session)
 }
 
 func (w *writer) transact(ctx context.Context, p priority, unsynced bool, f func(*session) error) error {
+	if w.readOnly {
+		return errReadOnly
+	}
 	if err := w.take(ctx, p); err != nil {
 		return err
 	}
@@ -89,10 +97,10 @@ func (w *writer) transact(ctx context.Context, p priority, unsynced bool, f func
 		if isClosed(w.closed) {
 			return store.ErrClosed
 		}
-		if err := w.setUnsynced(unsynced); err != nil {
+		if err := cmp.Or(w.useWAL(), w.setUnsynced(unsynced)); err != nil {
 			return err
 		}
-		return w.exec(`BEGIN IMMEDIATE`)
+		return w.exec(`BEGIN IMMEDIATE`, nil)
 	})
 	if err != nil {
 		return err
@@ -102,15 +110,28 @@ func (w *writer) transact(ctx context.Context, p priority, unsynced bool, f func
 		err = f(w.session)
 	}
 	if err == nil {
-		err = w.exec(`COMMIT`)
+		err = w.exec(`COMMIT`, nil)
 	}
 	if err != nil {
-		_ = w.exec(`ROLLBACK`) // fails if SQLite has already rolled back
+		_ = w.exec(`ROLLBACK`, nil) // fails if SQLite has already rolled back
 		return err
 	}
 	w.checkedVersion = version
 	w.committed()
 	return nil
+}
+
+// useWAL puts the file in WAL mode. That changes the file, so it waits for the first write.
+func (w *writer) useWAL() error {
+	if w.inWAL {
+		return nil
+	}
+	var mode string
+	err := w.get(`PRAGMA journal_mode = WAL`, nil, &mode)
+	if w.inWAL = mode == "wal"; err == nil && !w.inWAL {
+		return fmt.Errorf("cannot change the journal mode from %s to WAL", mode)
+	}
+	return err
 }
 
 func (w *writer) setUnsynced(unsynced bool) error {
@@ -121,7 +142,7 @@ func (w *writer) setUnsynced(unsynced bool) error {
 	if unsynced {
 		pragma = `PRAGMA synchronous = NORMAL`
 	}
-	err := w.exec(pragma)
+	err := w.exec(pragma, nil)
 	w.unsynced = unsynced || err != nil // when in doubt, set it again before a commit that needs it
 	return err
 }

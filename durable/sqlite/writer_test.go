@@ -56,7 +56,7 @@ func TestHeartbeatsAndClaimsGoAheadOfCallers(t *testing.T) {
 	var calls sync.WaitGroup
 	f.inTurn(func(*session) error {
 		for _, kind := range numberedKinds(20) {
-			calls.Go(func() { must(t, f.SetPaused(ctx, kind, true)) })
+			calls.Go(func() { f.rule(kind, pause) })
 		}
 		f.awaitWaiters(caller, 20)
 		calls.Go(func() { f.claim(wantOf(1, "k")) })
@@ -194,7 +194,7 @@ func TestCallWaitsHalfAMinuteForAnotherWriter(t *testing.T) {
 	must(t, err)
 	var locked error
 	f.inTurn(func(s *session) error {
-		locked = s.exec(`BEGIN IMMEDIATE`)
+		locked = s.exec(`BEGIN IMMEDIATE`, nil)
 		return nil
 	})
 	synctest.Test(t, func(t *testing.T) {
@@ -220,7 +220,7 @@ func TestCloseDoesNotWaitForAnotherWriter(t *testing.T) {
 	_, err = tx.Exec(`CREATE TABLE orders (id INTEGER)`)
 	must(t, err)
 	result := make(chan error)
-	go func() { result <- f.SetPaused(t.Context(), "k", true) }()
+	go func() { result <- f.ChangeRule(t.Context(), "k", pause) }()
 	eventually(t, "the call has its turn", func() bool {
 		f.writer.mu.Lock()
 		defer f.writer.mu.Unlock()

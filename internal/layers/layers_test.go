@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"durable/internal/..."},
 	{"durable"},
 	{"internal/display"},
-	{"durable/sqlite", "durable/postgres", "tockprom", "tockweb/..."},
+	{"durable/sqlite", "durable/postgres", "durable/durabletest", "tockprom", "tockweb/..."},
 	{"bench/...", "cmd/...", "examples/..."},
 }
 

@@ -2,10 +2,12 @@ package store
 
 import (
 	"bytes"
+	"encoding/binary"
+	"hash/fnv"
 	"time"
 )
 
-// The states of a job, as they are stored.
+// The states of a job.
 const (
 	Waiting  = "waiting"
 	Running  = "running"
@@ -16,18 +18,22 @@ const (
 
 // A Job is a job as it is to be stored.
 type Job struct {
-	Kind, Key   string
-	Payload     []byte
-	Due         time.Time // zero means now
-	MaxAttempts int
-	Tenant      string
-	Once        bool   // only with a Key; it is not stored
-	Meta        []byte // opaque to a backend; nil if there is none
+	Kind, Key    string
+	Payload      []byte
+	Due          time.Time // zero means now
+	MaxAttempts  int
+	Tenant       string
+	Once         bool   // only with a Key; it is not stored
+	Meta         []byte // opaque to a backend; nil if there is none
+	Batch, After string
+	// ExpireAfter, unless zero, is how long after its due time the job expires if no
+	// claim has taken it. It is in whole microseconds, and at most 100 years.
+	ExpireAfter time.Duration
 }
 
 // Size returns the bytes in the job's fields of variable length.
 func (j Job) Size() int {
-	return len(j.Kind) + len(j.Key) + len(j.Payload) + len(j.Tenant) + len(j.Meta)
+	return len(j.Kind) + len(j.Key) + len(j.Payload) + len(j.Tenant) + len(j.Meta) + len(j.Batch) + len(j.After)
 }
 
 // Clone returns a job that shares no memory with the one that a user gave.
@@ -35,6 +41,9 @@ func (j Job) Clone() Job {
 	j.Payload = bytes.Clone(j.Payload)
 	return j
 }
+
+// ExpiredText is the error of a job that has expired.
+const ExpiredText = "the job expired before it could start"
 
 // A Record is a job's row.
 type Record struct {
@@ -49,20 +58,34 @@ type Record struct {
 	Worker                     string // of the latest run
 	Failures                   []byte // opaque to a backend; nil if there are none
 	Repeat                     string // the name of the repeat that enqueued it, if any
+	Result                     []byte // of the latest outcome
+	Aborted                    bool   // it has been marked by Abort since it last waited
+	Blocked                    bool   // it is waiting, and its After batch has not released it
+
+	// Instant is its first due time. No outcome moves it.
+	Instant time.Time
+	// Queued is when it was last enqueued, replaced, retried or put back by an outcome.
+	// A replacement that keeps the place of a job that was not blocked also keeps its wait:
+	// it gets a microsecond after the latest of that job's Due, Queued and Freed.
+	Queued time.Time
+	// Freed is when it was last released, or the superseded job of its key ended. It is
+	// zero if neither has happened.
+	Freed time.Time
 }
 
-// Fields returns where to scan a row of these columns:
-//
-//	kind, key, payload, due_at, max_attempts, id, state, attempts, crashes, error,
-//	created_at, started_at, finished_at, tenant, meta, payload_size, worker, failures, repeat
-//
-// Each time goes through instant, which adapts it to the driver.
-func (r *Record) Fields(instant func(*time.Time) any) []any {
-	return []any{
-		&r.Kind, &r.Key, &r.Payload, instant(&r.Due), &r.MaxAttempts, &r.ID, &r.State, &r.Attempts, &r.Crashes, &r.Error,
-		instant(&r.Created), instant(&r.Started), instant(&r.Finished),
-		&r.Tenant, &r.Meta, &r.PayloadSize, &r.Worker, &r.Failures, &r.Repeat,
+// Version returns a number that is never zero, and that differs after any change that
+// an operator would care about. It reads only State, Aborted, Queued, Started and Finished.
+func (r *Record) Version() int64 {
+	b := append(make([]byte, 0, 64), r.State...)
+	if r.Aborted {
+		b = append(b, '!')
 	}
+	for _, t := range [...]time.Time{r.Queued, r.Started, r.Finished} {
+		b = binary.LittleEndian.AppendUint64(b, uint64(t.UnixMicro()))
+	}
+	h := fnv.New64a()
+	h.Write(b)
+	return int64(h.Sum64()>>1) | 1
 }
 
 // BriefError is how many bytes of an error's text are in a brief list, and in a
@@ -72,49 +95,14 @@ const BriefError = 1 << 10
 // A Filter selects up to Limit jobs, by rising ID. An empty string matches
 // everything.
 type Filter struct {
-	Kind, Key, Tenant, State string
+	Kind, Key, Tenant, Batch, State string
+	// Retrying selects the jobs with Attempts above zero. State is then Waiting.
+	Retrying bool
 	// After selects the jobs that come after that ID in the filter's order. Zero
 	// is before all, in either order.
 	After      int64
 	Limit      int
 	Descending bool // by falling ID
-	// Brief leaves Payload, Meta and Failures unread, and cuts Error to [BriefError].
+	// Brief leaves Payload, Meta, Failures and Result unread, and cuts Error to [BriefError].
 	Brief bool
-}
-
-// A Census counts jobs.
-type Census struct {
-	Waiting, Running, Done, Dead, Canceled int
-
-	Due         int       // of those waiting
-	Oldest, Now time.Time // Oldest is the earliest due time of those, if any
-}
-
-// An Action is a repair of one job.
-type Action int
-
-// The actions.
-const (
-	// Retry makes a job waiting and due now, with no attempts or crashes, and
-	// neither superseded nor aborted. It keeps its error and failures.
-	Retry Action = iota
-	// Cancel makes a waiting job canceled.
-	Cancel
-	// Delete removes a job.
-	Delete
-	// Abort is Cancel for a waiting job. A running job stays running, and is marked
-	// for [Worker.Aborted] and [Outcome.State].
-	Abort
-)
-
-// AppliesTo reports whether the action may be taken on a job in that state.
-func (a Action) AppliesTo(state string) bool {
-	switch a {
-	case Cancel:
-		return state == Waiting
-	case Abort:
-		return state == Waiting || state == Running
-	default:
-		return state != Running
-	}
 }

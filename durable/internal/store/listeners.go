@@ -3,9 +3,10 @@ package store
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
-// A Listener is a running queue.
+// A Listener is a running queue, or the callers that wait for its jobs to end.
 type Listener interface {
 	// Wake is told what [Worker.Watch] would report.
 	Wake(kind string)
@@ -17,6 +18,9 @@ type Listener interface {
 // Listeners passes news among the queues that share one store in one process,
 // without a trip through the database.
 type Listeners struct {
+	// CannotWatch is set once [Worker.Watch] has failed with [ErrCannotWatch].
+	CannotWatch atomic.Bool
+
 	mu  sync.Mutex
 	all []Listener // never changed in place
 }

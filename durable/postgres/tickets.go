@@ -1,0 +1,331 @@
+package postgres
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/tocklib/tock/durable/internal/plan"
+	"github.com/tocklib/tock/durable/internal/store"
+)
+
+// Claims find a kind's tenants through tickets, and never by reading on in its jobs. So a
+// tenant that is paused, is held, has spent its rate or has nothing due costs nothing:
+// its ticket is asleep, or it has none.
+//
+// Tickets need no locks, because of two rules.
+//
+//   - A transaction that may let a tenant start sooner inserts a ticket, which is awake.
+//     It may have enqueued a job, put one back, removed the head of an ordered tenant, or
+//     changed a rule. It touches no other ticket, so it never waits or makes others wait.
+//   - A claim deletes only the tickets that it saw. In their place it inserts one that
+//     is right for all the jobs and rules that it saw then or later.
+//
+// What a claim did not see therefore still has a ticket of its own. A tenant that runs
+// all the jobs that it may stays awake and is skipped, which saves two writes for each
+// job. There are no more such tenants than running jobs.
+//
+// The empty tenant needs no ticket. It is the kind's lane.
+
+const (
+	// A tenant whose due jobs are locked sleeps for this long, and four times as long
+	// after each further miss. A commit brings a new ticket, and only a rollback waits.
+	firstLockedPause = 4 * time.Millisecond
+	maxLockedPause   = 4 * time.Second
+
+	// A ticket is moved up to its tenant's first job once in about this many jobs. Until
+	// then, reads pass over the index entries of those that were taken.
+	jobsPerMove = 128
+)
+
+// tickets is what a peek saw of one tenant's tickets, and of its jobs whether eligible or not.
+type tickets struct {
+	ticketIDs []int64
+	misses    int
+	first     plan.Position // of its first waiting job; zero if it has none
+	nextDue   time.Time     // no job of it can start before this
+}
+
+const wakeTickets = `
+UPDATE tock_tickets SET wake_at = NULL WHERE ctid = ANY (ARRAY (
+	SELECT ticket.ctid FROM unnest(@kinds::text[]) k (kind), LATERAL (
+		SELECT ctid FROM tock_tickets WHERE kind = k.kind AND wake_at <= statement_timestamp()
+		ORDER BY wake_at LIMIT 1000 FOR UPDATE SKIP LOCKED) ticket))`
+
+// peekTenants goes round each kind's tenants by name, from the one that was served last,
+// until it has as many as the kind's size. It reads their tickets, their rules, and as
+// many jobs in all as that size. If a tenant has too many tickets to read, its jobs are
+// read from the start.
+const peekTenants = `
+SELECT k.n, t.tenant, t.wrapped, ticket.ids, ticket.misses, t.depth, job.dues, job.ids, job.eligible,
+	coalesce(r.paused, false), r.held_until, r.max_running, r.every, r.burst, r.full_at
+FROM unnest(@kinds::text[], @sizes::integer[]) WITH ORDINALITY k (kind, size, n)
+CROSS JOIN LATERAL (SELECT coalesce((SELECT turn FROM tock_kinds WHERE kind = k.kind), '') AS turn OFFSET 0) served
+CROSS JOIN LATERAL (
+	SELECT tenant, wrapped, (k.size - 1) / count(*) OVER () + 1 AS depth, 100 + 50000 / count(*) OVER () AS most FROM (
+		(SELECT DISTINCT ON (kind, tenant) tenant, false AS wrapped FROM tock_tickets
+		WHERE wake_at IS NULL AND (kind, tenant) > (k.kind, served.turn) AND kind <= k.kind
+			AND (kind, tenant) NOT IN (SELECT * FROM unnest(@full_kinds::text[], @full_tenants::text[]))
+		ORDER BY kind, tenant)
+		UNION ALL
+		(SELECT DISTINCT ON (kind, tenant) tenant, true FROM tock_tickets
+		WHERE wake_at IS NULL AND kind >= k.kind AND (kind, tenant) <= (k.kind, served.turn)
+			AND (kind, tenant) NOT IN (SELECT * FROM unnest(@full_kinds::text[], @full_tenants::text[]))
+		ORDER BY kind, tenant)
+		LIMIT k.size) ring) t
+CROSS JOIN LATERAL (
+	SELECT array_agg(id) AS ids, min(misses) AS misses, CASE WHEN count(*) < t.most THEN min(due_at) ELSE '-infinity' END AS due_at, min(job) AS job
+	FROM (SELECT id, misses, due_at, job FROM tock_tickets WHERE tenant = t.tenant AND kind = k.kind LIMIT t.most) seen) ticket
+CROSS JOIN LATERAL (
+	SELECT array_agg(due_at) AS dues, array_agg(id) AS ids, array_agg(eligible) AS eligible FROM (
+		SELECT due_at, id, crashes < @barred AND (expires_at > statement_timestamp()) IS NOT FALSE
+			AND (key = '' OR NOT EXISTS (
+				SELECT FROM tock_jobs WHERE (key, kind, tenant) = (job.key, job.kind, job.tenant)
+					AND superseded AND key <> '' AND ended_at IS NULL OFFSET 0)) AS eligible
+		FROM tock_jobs job
+		WHERE state = 'waiting' AND kind = k.kind AND tenant = t.tenant AND (due_at, id) >= (ticket.due_at, ticket.job)
+		ORDER BY due_at, id LIMIT t.depth) firsts) job
+LEFT JOIN LATERAL (SELECT * FROM tock_tenants WHERE kind = k.kind AND tenant = t.tenant OFFSET 0) r ON true`
+
+// readWakes returns for each kind whether a ticket is awake, and when the next one wakes.
+const readWakes = `
+SELECT k.n,
+	(SELECT true FROM tock_tickets WHERE wake_at IS NULL AND kind BETWEEN k.kind AND k.kind ORDER BY kind, tenant LIMIT 1) IS NOT NULL,
+	(SELECT wake_at FROM tock_tickets WHERE wake_at IS NOT NULL AND kind = k.kind ORDER BY wake_at LIMIT 1)
+FROM unnest(@kinds::text[]) WITH ORDINALITY k (kind, n)`
+
+// readWakes returns the statement that sets the wakeAt of kinds, and their Later.
+func (c *claimer) readWakes(kinds []*kindState) statement {
+	var (
+		n      int
+		awake  bool
+		wakeAt time.Time
+	)
+	return query(readWakes, args{"kinds": kindNames(kinds)}).into(&n, &awake, instant(&wakeAt)).each(func() {
+		k := kinds[n-1]
+		if k.wakeAt, k.Later = wakeAt, wakeAt; awake {
+			k.wakeAt = time.Unix(0, 0)
+		}
+	})
+}
+
+func (k *kindState) hasAwakeTicket(now time.Time) bool {
+	return !k.wakeAt.IsZero() && !k.wakeAt.After(now)
+}
+
+func (k *kindState) needsPeek(now time.Time) bool {
+	return k.peeked == 0 && (k.hasAwakeTicket(now) || k.Rules.Ordered)
+}
+
+// peek sets the sources of kinds to the tenants whose turn is next. A kind that was
+// peeked at before gets as many as its peeked now says.
+func (c *claimer) peek(ctx context.Context, tx *transaction, kinds []*kindState) error {
+	var fullKinds, fullTenants []string
+	for _, k := range kinds {
+		if k.tenants = nil; k.peeked == 0 {
+			k.peeked = min(max(4*c.want.Limit/len(kinds), 4), c.want.Limit, k.Rules.Allow(k.running.total, c.now))
+		}
+		for tenant := range k.tenantsAtLimit() {
+			fullKinds, fullTenants = append(fullKinds, k.Name), append(fullTenants, tenant)
+		}
+	}
+	var (
+		row       peekedTenant
+		unwrapped = make([]int, len(kinds)) // how many tenants come before the ring starts again
+	)
+	peek := query(peekTenants, args{
+		"kinds": kindNames(kinds), "sizes": column(kinds, func(k *kindState) int32 { return int32(k.peeked) }),
+		"full_kinds": fullKinds, "full_tenants": fullTenants, "barred": c.want.BarredAt,
+	}).into(row.fields()...).each(func() {
+		k := kinds[row.kind-1]
+		if k.tenants = append(k.tenants, row.source(k)); !row.wrapped {
+			unwrapped[row.kind-1]++
+		}
+	})
+	err := tx.send(ctx, query(wakeTickets, args{"kinds": kindNames(kinds)}), peek, c.readWakes(kinds), readClock(&c.now))
+	if err != nil {
+		return err
+	}
+	for i, k := range kinds {
+		k.lineUp(unwrapped[i], c.now)
+	}
+	return c.keepHeads(ctx, tx, kinds)
+}
+
+// A peekedTenant is a row of peekTenants.
+type peekedTenant struct {
+	kind    int
+	name    string
+	wrapped bool
+	rule    store.Rule
+	tickets
+
+	depth    int
+	dues     []time.Time
+	ids      []int64
+	eligible []bool
+}
+
+func (t *peekedTenant) fields() []any {
+	return append([]any{&t.kind, &t.name, &t.wrapped, &t.ticketIDs, &t.misses, &t.depth, &t.dues, &t.ids, &t.eligible}, ruleFields(&t.rule)...)
+}
+
+func (t *peekedTenant) source(k *kindState) *source {
+	s := &source{Source: plan.Source{Tenant: t.name, Rule: t.rule, More: len(t.ids) == t.depth}, kind: k, tickets: t.tickets}
+	for i, id := range t.ids {
+		job := plan.Job{Position: plan.Position{Due: t.dues[i].UTC(), ID: id}}
+		if i == 0 {
+			s.From, s.first, s.nextDue = job.Position, job.Position, job.Due
+		}
+		if t.eligible[i] {
+			s.Jobs = append(s.Jobs, job)
+		}
+	}
+	return s
+}
+
+// lineUp gives the planner the tenants that were found, and the empty tenant where the
+// ring starts again, which is after the first unwrapped.
+func (k *kindState) lineUp(unwrapped int, now time.Time) {
+	k.MoreSources = len(k.tenants) == k.peeked
+	k.Sources = column(k.tenants, func(s *source) *plan.Source { return &s.Source })
+	if unwrapped < len(k.tenants) || !k.MoreSources {
+		empty := &k.lane.source
+		if k.Rules.Ordered { // then only its head counts, wherever the lane has got to
+			empty = &source{Source: plan.Source{Rule: k.lane.Rule}, kind: k}
+			k.tenants = append(k.tenants, empty)
+		}
+		k.Sources = slices.Insert(k.Sources, unwrapped, &empty.Source)
+	}
+	// A ticket that should have woken is being woken by another claim, or is one of many.
+	if k.hasLateTicket = !k.Later.IsZero() && !k.Later.After(now); k.hasLateTicket {
+		k.Later = time.Time{}
+	}
+}
+
+// wakeAt returns when the tenant's ticket should wake. That is zero if it should stay
+// awake, and needed is false if the tenant should have none.
+func (s *source) wakeAt(now time.Time) (at time.Time, needed bool) {
+	if s.first.ID == 0 || s.Rule.Paused {
+		return time.Time{}, false
+	}
+	if at = latest(s.nextDue, s.kind.Rules.Tenant(s.Rule).NextStart(now)); !at.After(now) {
+		at = time.Time{}
+	}
+	return at, true
+}
+
+// hasIdleTenants reports whether the next peek will pass over fewer tenants, once the
+// tickets are tidied.
+func (c *claimer) hasIdleTenants() bool {
+	return slices.ContainsFunc(c.kinds, func(k *kindState) bool {
+		return slices.ContainsFunc(k.tenants, func(s *source) bool {
+			at, needed := s.wakeAt(c.now)
+			return s.Tenant != "" && (!needed || !at.IsZero())
+		})
+	})
+}
+
+const replaceTickets = `
+WITH deleted AS (
+	DELETE FROM tock_tickets WHERE ctid = ANY (ARRAY (
+		SELECT ticket.ctid FROM unnest(@old_kinds::text[], @old_tenants::text[], @old_ids::bigint[]) seen (kind, tenant, id),
+			LATERAL (SELECT ctid FROM tock_tickets WHERE (tenant, kind, id) = (seen.tenant, seen.kind, seen.id) FOR UPDATE SKIP LOCKED) ticket))
+)
+INSERT INTO tock_tickets (kind, tenant, due_at, job, wake_at, misses)
+SELECT * FROM unnest(@kinds::text[], @tenants::text[], @dues::timestamptz[], @jobs::bigint[], @wakes::timestamptz[], @misses::integer[])`
+
+// tidyTickets returns the statement, if one is needed, that leaves each tenant that was
+// peeked at with one ticket or none. t is nil if nothing was picked.
+func (c *claimer) tidyTickets(t *take) []statement {
+	type ticket struct {
+		*source
+		wakeAt time.Time
+		misses int
+	}
+	var (
+		oldKinds, oldTenants []string
+		oldIDs               []int64
+		tickets              []ticket
+	)
+	for _, k := range c.kinds {
+		for _, s := range k.tenants {
+			wakeAt, needed := s.wakeAt(c.now)
+			taken, missed := t.resultOf(s)
+			misses := 0
+			if missed {
+				wakeAt, misses = s.afterMiss(c.now), s.misses+1
+			}
+			fine := needed && wakeAt.IsZero() && len(s.ticketIDs) == 1 && (taken == 0 || s.misses == 0) && rand.N(jobsPerMove) >= taken
+			if fine || s.Tenant == "" {
+				continue
+			}
+			for _, id := range s.ticketIDs {
+				oldKinds, oldTenants, oldIDs = append(oldKinds, k.Name), append(oldTenants, s.Tenant), append(oldIDs, id)
+			}
+			if needed {
+				tickets = append(tickets, ticket{s, wakeAt, misses})
+			}
+		}
+	}
+	if oldIDs == nil {
+		return nil
+	}
+	return []statement{query(replaceTickets, args{
+		"old_kinds": oldKinds, "old_tenants": oldTenants, "old_ids": oldIDs,
+		"kinds":   column(tickets, func(t ticket) string { return t.kind.Name }),
+		"tenants": column(tickets, func(t ticket) string { return t.Tenant }),
+		"dues":    column(tickets, func(t ticket) time.Time { return t.first.Due }),
+		"jobs":    column(tickets, func(t ticket) int64 { return t.first.ID }),
+		"wakes":   column(tickets, func(t ticket) pgtype.Timestamptz { return orNull(t.wakeAt) }),
+		"misses":  column(tickets, func(t ticket) int32 { return int32(t.misses) }),
+	})}
+}
+
+// afterMiss returns when to look again at a tenant whose due jobs were locked or gone.
+func (s *source) afterMiss(now time.Time) time.Time {
+	at := now.Add(min(firstLockedPause<<(2*min(s.misses, 8)), maxLockedPause))
+	if i := slices.IndexFunc(s.Jobs, func(job plan.Job) bool { return job.Due.After(now) }); i >= 0 {
+		return earliest(at, s.Jobs[i].Due)
+	}
+	return at
+}
+
+// storeTurns never waits for a kind that another claim has locked, as that stores a turn too.
+const storeTurns = `
+WITH served AS (
+	SELECT * FROM unnest(@kinds::text[], @tenants::text[]) s (kind, tenant)
+), added AS (
+	INSERT INTO tock_kinds (kind, turn)
+	SELECT * FROM served WHERE NOT EXISTS (SELECT FROM tock_kinds WHERE kind = served.kind OFFSET 0)
+	ON CONFLICT DO NOTHING
+)
+UPDATE tock_kinds SET turn = served.tenant
+FROM served, LATERAL (SELECT ctid FROM tock_kinds WHERE kind = served.kind AND turn <> served.tenant FOR UPDATE SKIP LOCKED) locked
+WHERE tock_kinds.ctid = locked.ctid`
+
+// passTurns returns the statement, if one is needed, that stores which tenant of each
+// kind was served last.
+func (c *claimer) passTurns(t *take) []statement {
+	last := t.lastServed()
+	kinds := where(c.kinds, func(k *kindState) bool { return k.peeked > 0 && last[k] != nil })
+	if kinds == nil {
+		return nil
+	}
+	return []statement{query(storeTurns, args{
+		"kinds": kindNames(kinds), "tenants": column(kinds, func(k *kindState) string { return last[k].Tenant }),
+	})}
+}
+
+// addTickets returns the statement that gives the tenants of those jobs a ticket each, if
+// they have a name.
+func addTickets(ids []int64) statement {
+	const add = `
+	INSERT INTO tock_tickets (kind, tenant, due_at, job)
+	SELECT kind, tenant, min(due_at), min(id) FROM (SELECT id, kind, tenant, due_at FROM tock_jobs WHERE id = ANY (@ids::bigint[]) OFFSET 0) job
+	WHERE tenant <> '' GROUP BY kind, tenant`
+	return query(add, args{"ids": ids})
+}
