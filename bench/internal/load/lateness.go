@@ -9,29 +9,9 @@ import (
 
 // The metrics of lateness that tables show.
 var (
-	MedianLate = lateness("median lateness", false)
-	P99Late    = lateness("p99 lateness", false)
+	MedianLate = harness.Metric{Name: "median lateness", Unit: harness.Nanoseconds, Kind: harness.Cost}
+	P99Late    = harness.Metric{Name: "p99 lateness", Unit: harness.Nanoseconds, Kind: harness.Cost}
 )
-
-// A Percentile is a point on the curve of lateness.
-type Percentile struct {
-	Share  float64
-	Metric harness.Metric
-}
-
-// Percentiles are the points of the curve that a storm records.
-var Percentiles = []Percentile{
-	{0.5, MedianLate},
-	{0.9, lateness("p90 lateness", true)},
-	{0.99, P99Late},
-	{0.999, lateness("p99.9 lateness", true)},
-	{0.9999, lateness("p99.99 lateness", true)},
-	{1, lateness("max lateness", true)},
-}
-
-func lateness(name string, detail bool) harness.Metric {
-	return harness.Metric{Name: name, Unit: harness.Nanoseconds, Kind: harness.Cost, Detail: detail}
-}
 
 // Lateness is how far from its deadline each firing was.
 type Lateness struct {

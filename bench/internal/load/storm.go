@@ -15,11 +15,7 @@ var (
 
 // StormMetrics returns the metrics that [Storm] reports.
 func StormMetrics() []harness.Metric {
-	metrics := []harness.Metric{CPUPerFiring}
-	for _, p := range Percentiles {
-		metrics = append(metrics, p.Metric)
-	}
-	return slices.Concat(metrics, []harness.Metric{PeakGoroutines}, Faults)
+	return slices.Concat([]harness.Metric{CPUPerFiring, P99Late, MedianLate, PeakGoroutines}, Faults)
 }
 
 // Storm fires as many callbacks as the round's size, at a million a second, and
@@ -35,9 +31,8 @@ func ColdStorm(r *harness.Round, after AfterFunc, pace time.Duration) {
 
 func reportStorm(r *harness.Round, o Outcome) {
 	r.Report(CPUPerFiring, float64(o.CPU)/float64(r.Size))
-	for _, p := range Percentiles {
-		r.Report(p.Metric, o.Quantile(p.Share))
-	}
+	r.Report(P99Late, o.Quantile(0.99))
+	r.Report(MedianLate, o.Quantile(0.5))
 	r.Report(PeakGoroutines, float64(o.Goroutines))
 	o.ReportFaults(r)
 }
@@ -64,9 +59,5 @@ func SomeBlock(r *harness.Round, after AfterFunc, pace time.Duration, inOrder bo
 			}
 		},
 	}.Fire(r, after)
-	r.Report(P99Late, o.Quantile(0.99))
-	r.Report(MedianLate, o.Quantile(0.5))
-	r.Report(CPUPerFiring, float64(o.CPU)/float64(r.Size))
-	r.Report(PeakGoroutines, float64(o.Goroutines))
-	o.ReportFaults(r)
+	reportStorm(r, o)
 }

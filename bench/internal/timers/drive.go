@@ -3,7 +3,6 @@ package timers
 import (
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -59,42 +58,6 @@ func (s server) loop(from, to int) func(n int) {
 }
 
 func driveOneP(r *harness.Round, s server) { r.TimeLoop(r.Size, s.loop(0, r.Size)) }
-
-// driveBesideCollector keeps the collector marking a heap of small objects, so
-// that write barriers are on nearly all the time and allocation has to assist.
-func driveBesideCollector(r *harness.Round, s server) {
-	type object struct{ next *object }
-	lists := make([]*object, 1024)
-	for i := range 4 * r.Size {
-		lists[i%len(lists)] = &object{lists[i%len(lists)]}
-	}
-	go func() {
-		for r.Context().Err() == nil {
-			runtime.GC()
-		}
-	}()
-	driveOneP(r, s)
-	runtime.KeepAlive(lists)
-}
-
-// driveEachP gives a goroutine for each P its own part of the timers.
-func driveEachP(r *harness.Round, s server) {
-	loops := make([]func(int), min(runtime.GOMAXPROCS(0), r.Size))
-	for p := range loops {
-		loops[p] = s.loop(part(r.Size, p, len(loops)))
-	}
-	// With less to do than this, the goroutines would finish before the kernel
-	// interrupted any.
-	steps := min(r.Size, 50_000)
-	r.TimeBatches(r.Size, func() int {
-		var wg sync.WaitGroup
-		for _, loop := range loops {
-			wg.Go(func() { loop(steps) })
-		}
-		wg.Wait()
-		return steps * len(loops)
-	})
-}
 
 // driveAcrossPs works in passes, with a goroutine for each P. In a pass each
 // goroutine does one step on every timer of one part of the population, and for

@@ -42,7 +42,7 @@ func TestStepsLeaveTheSameTimersArmedInBothLibraries(t *testing.T) {
 			p.Start(0, RequestTimeout)
 			p.Start(1, RequestTimeout)
 			step.of(p)([]Op{{0, RequestTimeout}, {1, RequestTimeout}, {1, RequestTimeout}})
-			if first, second := p.Drop(0), p.Drop(1); first == step.halfStopped || !second {
+			if first, second := p.Stop(0), p.Stop(1); first == step.halfStopped || !second {
 				t.Errorf("%s on %s: armed after one step %v, after two %v", step.name, l.Name, first, second)
 			}
 		}

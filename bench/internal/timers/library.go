@@ -25,8 +25,6 @@ type Library struct {
 
 	AfterFunc load.AfterFunc
 	Pace      time.Duration // see [load.Volley.Pace]
-	// Stoppable is AfterFunc that returns the timer.
-	Stoppable func(d time.Duration, f func()) Stopper
 	Sleep     func(time.Duration)
 
 	// Ways are its ways to wait again and again, by name.
@@ -54,17 +52,7 @@ type Library struct {
 	Population func(n int) Population
 	// Keyed makes room for n timers that any goroutine may reach by key.
 	Keyed func(n int) Keyed
-	// Cache returns the operations of an empty map of large values that expire.
-	Cache func() (set func(key int, d time.Duration), remove func(key int))
-	// StringKeys returns the function that adds a key to an empty table.
-	StringKeys func() (set func(key string))
-
-	// Guard calls request under a timeout of [RequestTimeout].
-	Guard func(request func() error) error
 }
-
-// A Stopper is a timer that can be stopped.
-type Stopper interface{ Stop() bool }
 
 // An Op names a timer of a [Population], and the delay to give it.
 type Op struct {
@@ -77,8 +65,8 @@ type Op struct {
 type Population struct {
 	// Start makes timer i.
 	Start func(i int, d time.Duration)
-	// Drop stops timer i and forgets it, and reports whether it was armed.
-	Drop func(i int) bool
+	// Stop stops timer i, and reports whether it was armed.
+	Stop func(i int) bool
 
 	// Each of these does one step for each op.
 	Replace   func(ops []Op) // Stop, and a new AfterFunc
@@ -101,7 +89,7 @@ type Keyed struct {
 // Workloads returns the workloads, with tock and the standard library entered.
 func Workloads() []harness.Workload {
 	workloads := load.Workloads(trials())
-	Enter(workloads, tockLibrary(), timeLibrary(), loopsLibrary(), contextLibrary(), mapLibrary())
+	Enter(workloads, tockLibrary(), timeLibrary(), loopsLibrary())
 	return workloads
 }
 

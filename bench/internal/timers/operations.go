@@ -2,15 +2,12 @@ package timers
 
 import (
 	"runtime"
-	"strconv"
 	"sync"
 	"time"
 
 	"github.com/tocklib/tock/bench/internal/harness"
 	"github.com/tocklib/tock/bench/internal/load"
 )
-
-var slowestSet = harness.Metric{Name: "slowest Set", Unit: harness.Nanoseconds, Kind: harness.Cost}
 
 // part returns the range of part p, when the range from 0 to n is cut into parts.
 func part(n, p, parts int) (from, to int) {
@@ -81,28 +78,5 @@ func keyedChurn(r *harness.Round, l Library) error {
 		keyed.Set(i, RequestTimeout)
 	})
 	r.TimeLoop(r.Size, func(n int) { keyed.Churn(n, pick, keys) })
-	return nil
-}
-
-// keyedGrowth cuts its keys from one string, so that making them takes no
-// allocation, which could be charged for a collection.
-func keyedGrowth(r *harness.Round, l Library) error {
-	const keyLength, firstKey = 10, 1_000_000_000
-	digits := make([]byte, 0, keyLength*r.Size)
-	for i := range int64(r.Size) {
-		digits = strconv.AppendInt(digits, firstKey+i, 10)
-	}
-	keys, set := string(digits), l.StringKeys()
-
-	r.Begin()
-	var slowest time.Duration
-	start := load.Now()
-	for before := start; keys != ""; keys = keys[keyLength:] {
-		set(keys[:keyLength])
-		after := load.Now()
-		slowest, before = max(slowest, after-before), after
-	}
-	r.Report(slowestSet, float64(slowest))
-	r.Report(harness.TimePerOp, float64(load.Now()-start)/float64(r.Size))
 	return nil
 }

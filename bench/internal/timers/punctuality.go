@@ -19,8 +19,8 @@ var (
 	heldUp = harness.Metric{Name: "held up", Unit: harness.Count, Kind: harness.Fault}
 )
 
-// sleeps sleeps for d as many times as the round's size, and reports the median.
-func sleeps(r *harness.Round, l Library, d time.Duration) load.Lateness {
+func shortSleep(r *harness.Round, l Library) error {
+	const d = 100 * time.Microsecond
 	offsets := make([]time.Duration, r.Size)
 	l.Sleep(d) // a library may start up on first use
 	r.Begin()
@@ -32,26 +32,6 @@ func sleeps(r *harness.Round, l Library, d time.Duration) load.Lateness {
 	late := load.NewLateness(offsets)
 	r.Report(load.MedianLate, late.Quantile(0.5))
 	r.Report(harness.Early, float64(late.Early))
-	return late
-}
-
-func shortSleep(r *harness.Round, l Library) error {
-	sleeps(r, l, 100*time.Microsecond)
-	return nil
-}
-
-func busyAll(r *harness.Round, l Library) error {
-	var done atomic.Bool
-	defer done.Store(true)
-	for range runtime.GOMAXPROCS(0) {
-		go func() {
-			for !done.Load() {
-				load.Spin(20 * time.Microsecond)
-				runtime.Gosched()
-			}
-		}()
-	}
-	r.Report(load.P99Late, sleeps(r, l, 1500*time.Microsecond).Quantile(0.99))
 	return nil
 }
 

@@ -1,9 +1,7 @@
 package timers
 
 import (
-	"fmt"
 	"math"
-	"runtime"
 	"slices"
 	"time"
 
@@ -52,7 +50,6 @@ type serveGrid struct {
 	drive       func(r *harness.Round, s server)
 	mixedDelays bool
 	isDefault   bool
-	env         []string
 }
 
 func serveTrials() []trial {
@@ -66,13 +63,6 @@ func serveTrials() []trial {
 	}, {
 		name: "serve-delays", about: "serve with random delays from 10 ms to 10 min",
 		rows: []serveRow{smallRandom, mediumRandom}, drive: driveOneP, mixedDelays: true,
-	}, {
-		name: "serve-gc", about: "serve while the collector runs without a pause",
-		rows: []serveRow{mediumRandom}, drive: driveBesideCollector,
-	}, {
-		name: "serve-many-ps", about: "serve on every P, with four Ps for each core",
-		rows: []serveRow{mediumRandom}, drive: driveEachP,
-		env: []string{fmt.Sprint("GOMAXPROCS=", 4*runtime.NumCPU())},
 	}}
 
 	var all []trial
@@ -90,7 +80,7 @@ func (g serveGrid) trial(row serveRow, step serveStep) trial {
 	return trial{
 		Workload: workload{
 			Name: g.name + "/" + row.name + "/" + step.name, About: g.about, Cell: true,
-			Size: row.size, Default: g.isDefault, QuickRounds: 1, Env: g.env, Metrics: perOp,
+			Size: row.size, Default: g.isDefault, QuickRounds: 1, Metrics: perOp,
 		},
 		Can: func(l Library) bool { return l.Population != nil },
 		Run: func(r *harness.Round, l Library) error {

@@ -1,7 +1,6 @@
 package timers
 
 import (
-	"context"
 	"sync"
 	"time"
 
@@ -12,7 +11,6 @@ func timeLibrary() Library {
 	return Library{
 		Name:      "time",
 		AfterFunc: func(d time.Duration, f func()) { time.AfterFunc(d, f) },
-		Stoppable: func(d time.Duration, f func()) Stopper { return time.AfterFunc(d, f) },
 		Sleep:     time.Sleep,
 		Ways:      timeWays,
 		Streams:   timeStreams,
@@ -28,12 +26,6 @@ func timeLibrary() Library {
 		Relay:         timeRelay,
 		Population:    timePopulation,
 		Keyed:         timeKeyed,
-		Cache:         timeCache,
-		Guard: func(request func() error) error {
-			t := time.AfterFunc(RequestTimeout, load.Nop)
-			defer t.Stop()
-			return request()
-		},
 	}
 }
 
@@ -59,11 +51,7 @@ func timePopulation(n int) Population {
 	timers, stopped := make([]*time.Timer, n), make([]bool, n)
 	return Population{
 		Start: func(i int, d time.Duration) { timers[i] = time.AfterFunc(d, load.Nop) },
-		Drop: func(i int) bool {
-			t := timers[i]
-			timers[i] = nil
-			return t.Stop()
-		},
+		Stop:  func(i int) bool { return timers[i].Stop() },
 		Replace: func(ops []Op) {
 			for _, op := range ops {
 				timers[op.Timer].Stop()
@@ -96,44 +84,35 @@ func timePopulation(n int) Population {
 }
 
 // A timerMap is a map whose keys expire, as one writes it with package time.
-type timerMap[V any] struct {
-	mu      sync.Mutex
-	entries map[int]timerEntry[V]
-}
-
-type timerEntry[V any] struct {
-	value V
-	timer *time.Timer
-}
-
-func newTimerMap[V any](n int) *timerMap[V] {
-	return &timerMap[V]{entries: make(map[int]timerEntry[V], n)}
+type timerMap struct {
+	mu     sync.Mutex
+	timers map[int]*time.Timer
 }
 
 // add adds a key that is known to be new, which spares it a look-up.
-func (m *timerMap[V]) add(key int, value V, d time.Duration) {
+func (m *timerMap) add(key int, d time.Duration) {
 	m.mu.Lock()
-	m.entries[key] = timerEntry[V]{value, time.AfterFunc(d, func() { m.remove(key) })}
+	m.timers[key] = time.AfterFunc(d, func() { m.remove(key) })
 	m.mu.Unlock()
 }
 
-func (m *timerMap[V]) remove(key int) {
+func (m *timerMap) remove(key int) {
 	m.mu.Lock()
-	if e, ok := m.entries[key]; ok {
-		e.timer.Stop()
-		delete(m.entries, key)
+	if t, ok := m.timers[key]; ok {
+		t.Stop()
+		delete(m.timers, key)
 	}
 	m.mu.Unlock()
 }
 
 func timeKeyed(n int) Keyed {
-	m := newTimerMap[struct{}](n)
+	m := &timerMap{timers: make(map[int]*time.Timer, n)}
 	return Keyed{
-		Set: func(key int, d time.Duration) { m.add(key, struct{}{}, d) },
+		Set: m.add,
 		Postpone: func(n int, pick *load.Picker) {
 			for range n {
 				m.mu.Lock()
-				m.entries[pick.Next()].timer.Reset(PostponeDelay)
+				m.timers[pick.Next()].Reset(PostponeDelay)
 				m.mu.Unlock()
 			}
 		},
@@ -142,36 +121,8 @@ func timeKeyed(n int) Keyed {
 				key := &keys[pick.Next()]
 				m.remove(*key)
 				*key += len(keys)
-				m.add(*key, struct{}{}, RequestTimeout)
+				m.add(*key, RequestTimeout)
 			}
-		},
-	}
-}
-
-// timeCache holds its values by pointer, since a Go map never shrinks.
-func timeCache() (set func(int, time.Duration), remove func(int)) {
-	m := newTimerMap[*cacheValue](0)
-	return func(key int, d time.Duration) { m.add(key, new(cacheValue), d) }, m.remove
-}
-
-func contextLibrary() Library {
-	return Library{
-		Name: "context",
-		Guard: func(request func() error) error {
-			_, cancel := context.WithTimeout(context.Background(), RequestTimeout)
-			defer cancel()
-			return request()
-		},
-	}
-}
-
-// mapLibrary is a Go map with no timers at all.
-func mapLibrary() Library {
-	return Library{
-		Name: "map",
-		StringKeys: func() func(string) {
-			keys := map[string]struct{}{}
-			return func(key string) { keys[key] = struct{}{} }
 		},
 	}
 }

@@ -14,7 +14,6 @@ func tockLibrary() Library {
 	return Library{
 		Name:      harness.Tock,
 		AfterFunc: func(d time.Duration, f func()) { tock.AfterFunc(d, f) },
-		Stoppable: func(d time.Duration, f func()) Stopper { return tock.AfterFunc(d, f) },
 		Sleep:     tock.Sleep,
 		Ways:      tockWays,
 		Streams:   tockStreams,
@@ -34,13 +33,6 @@ func tockLibrary() Library {
 		Relay:         tockRelay,
 		Population:    tockPopulation,
 		Keyed:         tockKeyed,
-		Cache:         tockCache,
-		StringKeys:    tockStringKeys,
-		Guard: func(request func() error) error {
-			t := tock.AfterFunc(RequestTimeout, load.Nop)
-			defer t.Stop()
-			return request()
-		},
 	}
 }
 
@@ -60,11 +52,7 @@ func tockPopulation(n int) Population {
 	timers, stopped := make([]*tock.Timer, n), make([]bool, n)
 	return Population{
 		Start: func(i int, d time.Duration) { timers[i] = tock.AfterFunc(d, load.Nop) },
-		Drop: func(i int) bool {
-			t := timers[i]
-			timers[i] = nil
-			return t.Stop()
-		},
+		Stop:  func(i int) bool { return timers[i].Stop() },
 		Replace: func(ops []Op) {
 			for _, op := range ops {
 				timers[op.Timer].Stop()
@@ -114,15 +102,4 @@ func tockKeyed(int) Keyed {
 			}
 		},
 	}
-}
-
-func tockCache() (set func(int, time.Duration), remove func(int)) {
-	timeouts := tock.NewTimeouts(func(int, cacheValue) {})
-	return func(key int, d time.Duration) { timeouts.Set(key, cacheValue{}, d) },
-		func(key int) { timeouts.Delete(key) }
-}
-
-func tockStringKeys() func(string) {
-	timeouts := tock.NewTimeouts(func(string, struct{}) {})
-	return func(key string) { timeouts.Set(key, struct{}{}, PostponeDelay) }
 }

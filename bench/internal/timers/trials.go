@@ -22,7 +22,7 @@ func hasKeys(l Library) bool      { return l.Keyed != nil }
 
 // isHeadToHead admits tock and package time, but no peer. Rows use it where the
 // peers would only make the run longer.
-func isHeadToHead(l Library) bool { return l.Stoppable != nil }
+func isHeadToHead(l Library) bool { return l.Ways != nil }
 
 func trials() []trial {
 	all := slices.Concat(mediaTrials(), serveTrials(), rateTrials(), embeddedTrials(), operationTrials(), keyedTrials(), memoryTrials(), firingTrials(), latenessTrials())
@@ -59,12 +59,6 @@ func operationTrials() []trial {
 			Size: 10_000, Metrics: perOp,
 		},
 		Can: func(l Library) bool { return l.Relay != nil }, Run: relay,
-	}, {
-		Workload: workload{
-			Name: "echo", About: "requests of 64 clients over a Unix socket, each under a timeout",
-			Size: 50_000, Metrics: metrics{roundTrip, timersShare},
-		},
-		Can: func(l Library) bool { return l.Guard != nil }, Run: echo,
 	}}
 }
 
@@ -81,12 +75,6 @@ func keyedTrials() []trial {
 			Size: load.Million, QuickRounds: 1, Metrics: perOp,
 		},
 		Can: hasKeys, Run: keyedChurn,
-	}, {
-		Workload: workload{
-			Name: "keyed-growth", About: "set new string keys, against a Go map with no timers",
-			Size: 10 * load.Million, QuickRounds: 1, Metrics: metrics{slowestSet, harness.TimePerOp},
-		},
-		Can: func(l Library) bool { return l.StringKeys != nil }, Run: keyedGrowth,
 	}}
 }
 
@@ -97,18 +85,6 @@ func memoryTrials() []trial {
 			Size: load.Million, Default: true, QuickRounds: 1, Metrics: metrics{bytesPerTimer},
 		},
 		Can: canFire, Run: memory,
-	}, {
-		Workload: workload{
-			Name: "survivors/timers", About: "all but 1 in 200 timers are stopped",
-			Size: load.Million, QuickRounds: 1, Metrics: metrics{memoryKept, shareKept},
-		},
-		Can: func(l Library) bool { return l.Population != nil }, Run: survivingTimers,
-	}, {
-		Workload: workload{
-			Name: "survivors/keys", About: "all but 1 in 200 keys, with values of 200 B, are deleted",
-			Size: load.Million, QuickRounds: 1, Metrics: metrics{memoryKept, shareKept},
-		},
-		Can: func(l Library) bool { return l.Cache != nil }, Run: survivingKeys,
 	}}
 }
 
@@ -116,12 +92,6 @@ func firingTrials() []trial {
 	// go-zero is ahead of it in both bursts, whose rounds are long.
 	slowerPeers := []string{"client-go"}
 	return []trial{{
-		Workload: workload{
-			Name: "mostly-fire", About: "100,000 timers of 5-50 ms start each second, and 9 in 10 fire",
-			Size: 50_000, Metrics: metrics{cpuPerTimer, load.P99Late, harness.Early},
-		},
-		Can: isHeadToHead, Run: mostlyFire,
-	}, {
 		Workload: workload{
 			Name: "storm", About: "timers made in random order fire at a million a second",
 			Size: load.Million, Default: true, QuickRounds: 1, Metrics: load.StormMetrics(),
@@ -149,20 +119,7 @@ func firingTrials() []trial {
 }
 
 func latenessTrials() []trial {
-	steadyMetrics := slices.Concat(metrics{load.P99Late, load.MedianLate, load.CPUPerFiring}, load.Faults)
 	return []trial{{
-		Workload: workload{
-			Name: "steady/10k", About: "timers fire at 10,000 a second",
-			Size: 5000, Metrics: steadyMetrics,
-		},
-		Can: isHeadToHead, Run: steady(10_000),
-	}, {
-		Workload: workload{
-			Name: "steady/100k", About: "timers fire at 100,000 a second",
-			Size: 50_000, Metrics: steadyMetrics,
-		},
-		Can: isHeadToHead, Run: steady(100_000),
-	}, {
 		Workload: workload{
 			Name: "some-block/in-order", About: "200,000 fire each second, and 1 callback in 50 sleeps 50 ms",
 			Size: load.SomeBlockSize, Metrics: load.SomeBlockMetrics(),
@@ -186,18 +143,5 @@ func latenessTrials() []trial {
 			Size: 200, Metrics: metrics{load.MedianLate, avgLate, maxLate, harness.Early, heldUp},
 		},
 		Can: isHeadToHead, Run: busyOwner,
-	}, {
-		Workload: workload{
-			Name: "busy-all", About: "sleeps of 1.5 ms while every P computes and calls Gosched each 20 µs",
-			Size: 400, Metrics: metrics{load.MedianLate, load.P99Late, harness.Early},
-		},
-		Can: isHeadToHead, Run: busyAll,
-	}, {
-		Workload: workload{
-			Name: "idle", About: "a second with one timer an hour away",
-			QuickRounds: 1, Metrics: metrics{switches},
-			Helpers: map[string]func([]string) error{"stopwatch": stopwatch},
-		},
-		Can: isHeadToHead, Run: idle,
 	}}
 }
