@@ -11,7 +11,6 @@ require (
 	github.com/netresearch/go-cron v0.19.0 // the parse options against which stored specs are tested
 	github.com/prometheus/client_golang v1.19.1 // the first to require protobuf's fix of CVE-2024-24786
 	github.com/prometheus/common v0.48.0
-	go.uber.org/goleak v1.3.0
 	golang.org/x/sys v0.49.0 // what the SQLite driver requires
 	modernc.org/sqlite v1.64.0 // only its latest release gets security fixes
 )

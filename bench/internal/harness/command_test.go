@@ -21,7 +21,7 @@ import (
 
 var (
 	cost = harness.Metric{Name: "cost", Unit: harness.Nanoseconds, Kind: harness.Cost}
-	pid  = harness.Metric{Name: "pid", Unit: harness.Count, Kind: harness.Fact, Detail: true}
+	pid  = harness.Metric{Name: "pid", Unit: harness.Count, Kind: harness.Fact}
 
 	sink *[64]byte
 )
@@ -30,7 +30,9 @@ func contender(name string, value func(*harness.Round) (float64, error)) harness
 	return harness.Contender{Name: name, Run: func(r *harness.Round) error {
 		v, err := value(r)
 		r.Report(cost, v)
-		r.Report(pid, float64(os.Getpid()))
+		if os.Getenv("TURNS") != "" {
+			r.Report(pid, float64(os.Getpid()))
+		}
 		return err
 	}}
 }
@@ -67,9 +69,6 @@ func workloads() []harness.Workload {
 			return float64(batches), nil
 		})}},
 		{Name: "turns", Contenders: []harness.Contender{contender("tock", turn), contender("slow", turn)}},
-		{Name: "env", Env: []string{"GOMAXPROCS=5"}, Contenders: []harness.Contender{
-			contender("tock", func(*harness.Round) (float64, error) { return float64(runtime.GOMAXPROCS(0)), nil }),
-		}},
 		{Name: "trouble", Contenders: []harness.Contender{
 			fixed("tock", 1, nil),
 			fixed("absent", 0, harness.Skip("no database")),
@@ -231,7 +230,7 @@ func TestFlagsPickWhatRuns(t *testing.T) {
 }
 
 func TestRoundGetsItsSettings(t *testing.T) {
-	for args, want := range map[string]float64{"-workloads pair/b": 7, "-workloads pair/b -size 12": 12, "-workloads env": 5} {
+	for args, want := range map[string]float64{"-workloads pair/b": 7, "-workloads pair/b -size 12": 12} {
 		if got := tocks(t, cost, strings.Fields(args)...); got != want {
 			t.Errorf("%q: got %v, want %v", args, got, want)
 		}

@@ -10,8 +10,6 @@ type Metric struct {
 	Name string `json:"name"`
 	Unit Unit   `json:"unit"`
 	Kind Kind   `json:"kind"`
-	// Detail keeps the metric out of tables. It is still in the JSON.
-	Detail bool `json:"detail,omitempty"`
 }
 
 // A Unit says what a metric's values count.

@@ -68,7 +68,6 @@ func Measure(ctx context.Context, w Workload, contender string, opts Options) (V
 	ctx, cancel := context.WithTimeoutCause(ctx, roundLimit, fmt.Errorf("no result after %v", roundLimit))
 	defer cancel()
 	cmd := request{Workload: w.Name, Contender: contender, Options: opts, ReplyFile: file.Name()}.command(ctx)
-	cmd.Env = append(cmd.Env, w.Env...)
 	var output bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &output, &output
 	cmd.WaitDelay = time.Second // a helper may hold the output open

@@ -61,7 +61,7 @@ func (r Result) Rows() (rows []Row) {
 				row.Others = append(row.Others, Figure{e.Contender, e.Reference, v})
 			}
 		}
-		if show && !m.Detail {
+		if show {
 			rows = append(rows, row)
 		}
 	}

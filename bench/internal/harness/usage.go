@@ -8,8 +8,7 @@ import (
 
 // Usage is what the process has used since it started.
 type Usage struct {
-	CPU      time.Duration // user and system
-	Switches int64         // context switches; -1 where the system does not count them
+	CPU time.Duration // user and system
 }
 
 // LiveMemory collects the garbage and returns the bytes of heap and of

@@ -3,4 +3,4 @@
 package harness
 
 // Used returns the process's usage so far, which this system does not count.
-func Used() Usage { return Usage{Switches: -1} }
+func Used() Usage { return Usage{} }

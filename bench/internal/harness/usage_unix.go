@@ -13,8 +13,5 @@ func Used() Usage {
 	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &u); err != nil {
 		panic("harness: getrusage: " + err.Error())
 	}
-	return Usage{
-		CPU:      time.Duration(u.Utime.Nano() + u.Stime.Nano()),
-		Switches: int64(u.Nvcsw + u.Nivcsw), //nolint:unconvert // int32 on 32-bit systems
-	}
+	return Usage{CPU: time.Duration(u.Utime.Nano() + u.Stime.Nano())}
 }

@@ -15,5 +15,5 @@ func Used() Usage {
 	span := func(t syscall.Filetime) time.Duration {
 		return (time.Duration(t.HighDateTime)<<32 | time.Duration(t.LowDateTime)) * 100
 	}
-	return Usage{CPU: span(kernel) + span(user), Switches: -1}
+	return Usage{CPU: span(kernel) + span(user)}
 }

@@ -36,8 +36,6 @@ type Workload struct {
 	Default bool
 	// QuickRounds is the number of rounds in a run that is not full. Zero is 3.
 	QuickRounds int
-	// Env is added to each round's environment, such as "GOGC=500".
-	Env []string
 
 	// Cell marks a workload named "grid/row/column". Tables sum up the cells of a
 	// grid by their geometric mean and the worst of them.
