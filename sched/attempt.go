@@ -3,6 +3,7 @@ package sched
 import (
 	"context"
 	"fmt"
+	"math"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +18,11 @@ type Info struct {
 	// Due is when the attempt was to start, before any wait for its key or a worker.
 	// For the first attempt of a series' run it is the instant, without jitter.
 	Due time.Time
+
+	// Failures is how many attempts in a row have failed before this one. Under
+	// [Limiter.Coalesce] and in a [WorkQueue] they are the key's, and a change that
+	// sets Attempt back to 1 leaves them as they are.
+	Failures int
 }
 
 type infoKey struct{}
@@ -41,12 +47,13 @@ func InfoOf(ctx context.Context) (Info, bool) {
 // one, its scope, only when it has a timeout, asks for Done or is interrupted. scope
 // changes once, by compare-and-swap: to the attempt's own, or to over.
 type attempt struct {
-	g      *Group
-	extra  *extraSettings
-	due    int64
-	wall   *time.Time
-	number int
-	scope  atomic.Pointer[scope]
+	g        *Group
+	extra    *extraSettings
+	due      int64
+	wall     *time.Time
+	number   int32
+	failures int32
+	scope    atomic.Pointer[scope]
 }
 
 // A scope is a context that can be ended for one attempt alone.
@@ -65,12 +72,30 @@ var over = func() *scope {
 	return &scope{ctx: ctx, cancel: func(error) {}}
 }()
 
+// attemptBatch is how many attempts are allocated at a time.
+const attemptBatch = 16
+
 func (g *Group) newAttempt(t *task) *attempt {
-	return &attempt{g: g, extra: t.extra, due: t.due, wall: t.wall, number: t.attemptNumber()}
+	var a *attempt
+	if t.ownContext() != nil { // Its neighbours in a batch would keep that context alive.
+		a = new(attempt)
+	} else {
+		if len(g.attempts) == 0 {
+			g.attempts = make([]attempt, attemptBatch)
+		}
+		a, g.attempts = &g.attempts[0], g.attempts[1:]
+	}
+	a.g, a.extra, a.due, a.wall = g, t.extra, t.due, t.wall
+	a.number = int32(min(t.attemptNumber(), math.MaxInt32))
+	a.failures = a.number - 1
+	if key := t.changeKey(); key != nil {
+		a.failures = *key.failuresInARow()
+	}
+	return a
 }
 
 func (a *attempt) info() Info {
-	info := Info{Name: a.extra.taskName(), Attempt: a.number}
+	info := Info{Name: a.extra.taskName(), Attempt: int(a.number), Failures: int(a.failures)}
 	if a.wall != nil {
 		info.Due = *a.wall
 	} else {
@@ -163,7 +188,8 @@ type verdict struct {
 	err         error
 	interrupted bool // err only repeats that the attempt's context was canceled
 	permanent   bool
-	after       time.Duration // the least pause that err asks for
+	retry       bool          // set by planRetry
+	pause       time.Duration // before the retry; until planRetry, the least that err asks for
 }
 
 // close ends the context of an attempt that has returned err.
@@ -175,7 +201,7 @@ func (a *attempt) close(err error) verdict {
 		return verdict{}
 	}
 	v := verdict{err: err, permanent: retry.IsPermanent(err)}
-	v.after, _ = retry.After(err)
+	v.pause, _ = retry.After(err)
 
 	var causes []error // Some code, net/http for one, returns the cause.
 	if cause := a.scope.Load().interruption.Load(); cause != nil {

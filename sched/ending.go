@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/tocklib/tock/internal/clock"
 	"github.com/tocklib/tock/internal/engine"
 )
 
@@ -20,8 +21,8 @@ const (
 
 // activeState is what a group holds only while it has work.
 type activeState struct {
-	stopWatch func() bool   // ends the watch on the parent context
-	idle      chan struct{} // closed when the group is idle; made by the first to wait
+	idle    chan struct{} // closed when the group is idle; made by the first to wait
+	watches table[<-chan struct{}, watch]
 
 	// stillRunning has the tasks that were running when the queue was cleared.
 	stillRunning map[engine.Handle]*task
@@ -34,7 +35,8 @@ type activeState struct {
 // Wait returns whichever came first of the first error of a task (if there is no
 // error handler), the error of the group's context, and that of a Shutdown that
 // gave up; otherwise nil. If the first task to fail does so after one of the other
-// two, its error is joined to theirs.
+// two, its error is joined to theirs. So is each batch that nobody else was told
+// of; see [Batcher].
 //
 // Any number of goroutines may wait, and a group that has only run dry can be used
 // again. A task that waits for its own group never returns.
@@ -65,7 +67,7 @@ func (g *Group) Shutdown(ctx context.Context) error {
 	g.lock()
 	defer g.unlock()
 	if g.idle() {
-		return g.result
+		return g.outcome()
 	}
 	g.interrupt(ctx.Err(), context.Canceled)
 	return ctx.Err()
@@ -73,9 +75,15 @@ func (g *Group) Shutdown(ctx context.Context) error {
 
 // drain begins a Shutdown. It takes the lock itself.
 func (g *Group) drain() {
-	g.lock()
+	now := g.lock()
 	defer g.unlock()
 	g.phase = max(g.phase, draining)
+	g.submitters.checkAllKeys()
+	for t := range g.tasks.All() {
+		if t.holdsValues && t.state.pending() && t.lastFailure == nil {
+			g.bringForward(t, now, dueAfter(now, 0))
+		}
+	}
 	for _, s := range g.liveSeries() {
 		s.state.stop(ErrStopped)
 	}
@@ -85,10 +93,12 @@ func (g *Group) drain() {
 // closed first. It takes the lock itself.
 func (g *Group) awaitIdle(giveUp <-chan struct{}) (finished bool, result error) {
 	g.lock()
-	if g.active.idle == nil && !g.idle() {
+	if g.idle() {
+		g.parentWatch.end()
+	} else if g.active.idle == nil {
 		g.active.idle = make(chan struct{})
 	}
-	idle, result := g.active.idle, g.result
+	idle, result := g.active.idle, g.outcome()
 	g.unlock()
 	if idle == nil {
 		return true, result
@@ -100,46 +110,35 @@ func (g *Group) awaitIdle(giveUp <-chan struct{}) (finished bool, result error) 
 	}
 	g.queue.Lock()
 	defer g.queue.Unlock()
-	return true, g.result
+	return true, g.outcome()
 }
 
-func (g *Group) idle() bool { return g.counts.pending()|g.counts.running()|g.delivering == 0 }
+// outcome returns what Wait does.
+func (g *Group) outcome() error {
+	if len(g.unflushed) == 0 {
+		return g.result
+	}
+	return errors.Join(append([]error{g.result}, g.unflushed...)...)
+}
+
+func (g *Group) idle() bool {
+	return g.counts.pending()|g.counts.running()|g.delivering|len(g.outbox) == 0
+}
 
 // becomeIdle wakes Wait, and frees all that an idle group must not hold.
 func (g *Group) becomeIdle() {
 	g.queue.Disarm()
 	g.jobs.Shrink()
 	g.tasks.Shrink()
-	if g.active.stopWatch != nil {
-		g.active.stopWatch()
-	}
 	if g.active.idle != nil {
 		close(g.active.idle)
 	}
+	if g.active.idle != nil || g.phase != open || g.config.Clock != clock.Real {
+		g.parentWatch.end()
+	} else {
+		g.endParentWatchSoon()
+	}
 	g.active = activeState{}
-}
-
-func (g *Group) watchParent() {
-	g.active.stopWatch = context.AfterFunc(g.parent, func() {
-		g.queue.Lock()
-		defer g.unlock()
-		g.checkParent()
-	})
-}
-
-// checkParent interrupts the group if its context has ended. The watch alone would
-// come too late: it runs on a goroutine of its own. A group that was closed and
-// has finished keeps its result.
-func (g *Group) checkParent() {
-	if g.parentCanEnd {
-		g.interruptIfParentEnded() // apart, so that the test above inlines
-	}
-}
-
-func (g *Group) interruptIfParentEnded() {
-	if err := g.parent.Err(); err != nil && (g.phase == open || !g.idle()) {
-		g.interrupt(err, err)
-	}
 }
 
 // interrupt drops what is pending and ends the contexts of what is running, unless
@@ -180,6 +179,7 @@ func (g *Group) dropAll(why error) {
 		return
 	}
 	g.phase, g.dropErr = stopped, why
+	g.submitters.checkAllKeys()
 	g.active.stillRunning = map[engine.Handle]*task{}
 	for t := range g.tasks.All() {
 		if t.state.started() {

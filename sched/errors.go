@@ -10,8 +10,13 @@ import (
 )
 
 var (
-	// ErrFull is why a group at its [WithMaxPending] limit refuses a task.
+	// ErrFull is why a task is refused at the limit of [WithMaxPending] or
+	// [Limiter.SetMaxPending].
 	ErrFull = errors.New("sched: group is full")
+
+	// ErrTooCostly is why a task is refused whose [Limiter.Cost] is above the Burst
+	// of its key, and so could never start.
+	ErrTooCostly = errors.New("sched: cost is above the key's burst")
 
 	// ErrStopped is why a group that has ended, in any way, refuses a task, and
 	// why [Group.Stop] drops one.
@@ -33,6 +38,33 @@ func (e *TaskError) Error() string { return fmt.Sprintf("%s: %v", e.Name, e.Err)
 
 // Unwrap returns Err.
 func (e *TaskError) Unwrap() error { return e.Err }
+
+// A KeyError is an error of a key of a [WorkQueue].
+type KeyError[K comparable] struct {
+	Key K
+	Err error
+}
+
+// Error returns the key and the text of Err.
+func (e *KeyError[K]) Error() string { return fmt.Sprintf("%v: %v", e.Key, e.Err) }
+
+// Unwrap returns Err.
+func (e *KeyError[K]) Unwrap() error { return e.Err }
+
+// A BatchError says why a batch of a [Batcher] was not flushed.
+type BatchError[K comparable, V any] struct {
+	Key    K
+	Values []V
+	Err    error
+}
+
+// Error returns the key, the number of values and the text of Err.
+func (e *BatchError[K, V]) Error() string {
+	return fmt.Sprintf("batch of %d for %v: %v", len(e.Values), e.Key, e.Err)
+}
+
+// Unwrap returns Err.
+func (e *BatchError[K, V]) Unwrap() error { return e.Err }
 
 // An endedBetweenAttempts is the outcome of a task that ended while it waited for a
 // retry. It is made under the lock, where fmt.Errorf would call the user's Error.
@@ -66,7 +98,8 @@ func (e *PanicError) Unwrap() error {
 func Permanent(err error) error { return retry.MarkPermanent(err) }
 
 // RetryAfter marks err so that a retry, if any attempt is left, comes no sooner
-// than d. The result wraps err and has its text. RetryAfter(nil, d) is nil.
+// than d. Under [Limiter.Coalesce] and in a [WorkQueue] it holds back the whole key.
+// The result wraps err and has its text. RetryAfter(nil, d) is nil.
 func RetryAfter(err error, d time.Duration) error { return retry.MarkAfter(err, d) }
 
 // onlyRepeats reports whether err says no more than one of the causes does: it

@@ -12,13 +12,13 @@ import (
 const defaultWorkers = 10_000
 
 // A Group runs tasks at their times. It is safe for concurrent use, also from its
-// own tasks. An idle Group holds no goroutine, no timer and no place in its
-// context, so it needs no closing.
+// own tasks. A moment after it goes idle, a Group holds no goroutine, no timer and no
+// place in its context, so it needs no closing.
 //
-// Tasks more than a tick apart are handed to workers in order of deadline, also
-// under a backlog, and those given equal delays by one goroutine in the order
-// given. A deadline in the past counts as the moment of the call. Tasks that have
-// a key of a [Limiter] keep this order within their key.
+// Tasks of one [Priority] that are more than a tick apart are handed to workers in
+// order of deadline, also under a backlog, and those given equal delays by one
+// goroutine in the order given. A deadline in the past counts as the moment of the
+// call. Tasks that have keys of a [Limiter] keep this order among those with the same keys.
 type Group struct {
 	options
 	config       engine.Config
@@ -38,19 +38,29 @@ type Group struct {
 
 	counts                               counts
 	refused, retried, coalesced, skipped uint64
+	health                               health
 
 	outbox     []notice // for whoever holds the lock to deliver
 	delivering int      // lists of notices that have left the outbox
 
-	phase   phase
-	dropErr error // what dropped tasks are told, from the phase stopped on
-	result  error // what Wait returns
-	active  activeState
+	phase       phase
+	dropErr     error   // what dropped tasks are told, from the phase stopped on
+	result      error   // what Wait returns
+	unflushed   []error // batches that Wait alone can tell of
+	active      activeState
+	parentWatch parentWatch
 
-	submitters list.List // of *submitter, oldest first
+	submitters submitters
 	series     list.List // of *Series that have not ended, oldest first
 	wall       wallClock
-	serial     uint64 // of the latest rank
+	ranking    ranking
+	lanes      table[laneID, lane] // but for those that are a key's own
+	round      int64               // of the latest turn that another lane waited for
+	serial     uint64              // of the latest rank
+	attempts   []attempt           // allocated ahead
+
+	limiters   weakList[limiter]
+	workQueues weakList[workQueueReporter]
 }
 
 // New returns an empty Group that ends when ctx does.
@@ -66,7 +76,7 @@ func New(ctx context.Context, opts ...Option) *Group {
 	g.config.Workers, g.config.Tick = g.workers, g.tick
 	g.wall = wallClock{now: time.Now, canJump: g.config.WallClockJumps}
 	g.queue.Init(&g.config, g.fire)
-	g.queue.PrefetchValue = engine.PrefetchFunc
+	g.queue.PrefetchValue, g.queue.OwnerCounts = engine.PrefetchFunc, true
 	return g
 }
 
@@ -107,7 +117,7 @@ func (g *Group) flush() {
 // settle gives free room to the calls of Submit that wait for it and, if the group is
 // idle, wakes Wait. It comes before each release of the lock.
 func (g *Group) settle() {
-	if g.submitters.Len() > 0 {
+	if g.submitters.any() {
 		g.answerSubmitters()
 	}
 	if g.idle() {

@@ -313,5 +313,40 @@ func TestMisusePanics(t *testing.T) {
 	panics(t, "nil context", func() { sched.InfoOf(none) })
 	panics(t, "uninitialized Group", func() { new(sched.Group).Delay(0, nop) })
 	synctest.Test(t, func(*testing.T) { panics(t, "made outside a synctest bubble", func() { g.Delay(0, nop) }) })
+	var noGroup *sched.Group
+	answer := func(context.Context) (int, error) { return 0, nil }
+	flush := func(context.Context, int, []int) error { return nil }
+	reconcile := func(context.Context, int) error { return nil }
+	for _, use := range []func(){
+		func() { noGroup.Delay(0, nop) },
+		func() { noGroup.Go(0, succeed) },
+		func() { noGroup.Go(0, succeed, sched.Priority(1)) },
+		func() { noGroup.Repeat(sched.Every(sec), succeed) },
+		func() { noGroup.Repeat(until(sec, time.Time{}), succeed) },
+		func() { noGroup.Stats() },
+		func() { noGroup.AllSeries() },
+		func() { noGroup.MostHeld(1) },
+		func() { noGroup.WorkQueues() },
+		func() { _ = noGroup.Wait() },
+		func() { _, _ = sched.Do(t.Context(), noGroup, answer) },
+		func() { sched.NewWorkQueue(noGroup, reconcile) },
+		func() { sched.NewBatcher(noGroup, 1, 0, flush) },
+	} {
+		panics(t, "nil or uninitialized Group", use)
+	}
+	coalesce := sched.NewLimiter[int](g, sched.Limit{}).Coalesce(0)
+	panics(t, "nil Series", func() { (*sched.Series)(nil).Stop() })
+	panics(t, "nil function", func() { sched.OnRetry(nil) })
+	panics(t, "nil function", func() { sched.NewWorkQueue[int](g, nil) })
+	panics(t, "nil function", func() { sched.NewBatcher[int, int](g, 1, 0, nil) })
+	panics(t, "nil function", func() { _, _ = sched.Do[int](t.Context(), g, nil) })
+	panics(t, "nil context", func() { _, _ = sched.Do(none, g, answer) })
+	panics(t, "as an argument", func() { _, _ = sched.Do(t.Context(), g, answer, sched.Context(t.Context())) })
+	panics(t, "Coalesce is not for Do", func() { _, _ = sched.Do(t.Context(), g, answer, coalesce) })
+	panics(t, "Coalesce is not for a WorkQueue", func() { sched.NewWorkQueue(g, reconcile).Add(0, 0, coalesce) })
+	panics(t, "only for Repeat", func() { sched.NewBatcher(g, 1, 0, flush, sched.Immediately()) })
+	panics(t, "under 1", func() { sched.NewBatcher(g, 0, 0, flush) })
+	panics(t, "uninitialized WorkQueue", func() { new(sched.WorkQueue[int]).Add(0, 0) })
+	panics(t, "uninitialized Batcher", func() { _ = new(sched.Batcher[int, int]).Add(0, 0) })
 	is(t, "Wait after all that", g.Wait(), nil)
 }

@@ -17,7 +17,7 @@ type Task struct {
 }
 
 // Refused returns why the group did not accept the task, or nil if it did:
-// [ErrFull], [ErrStopped], or the error of a Submit that gave up.
+// [ErrFull], [ErrStopped], [ErrTooCostly], or the error of a Submit that gave up.
 func (t Task) Refused() error {
 	if t.refusal == nil {
 		return nil
@@ -43,7 +43,7 @@ func (t Task) Cancel() bool {
 
 // Abort is Cancel for a task that is pending. For one that is running, it ends the
 // context of the attempt and rules out any retry. It does not wait for the attempt,
-// whose result stands: nil counts as done, the context's error as cancelled, and any
+// whose result stands: nil counts as done, the context's error as canceled, and any
 // other error as a failure.
 //
 // Abort reports whether it did either. It does nothing to a task that has ended or
@@ -57,10 +57,10 @@ func (t Task) Abort() bool {
 	switch state, pending := t.g.find(t.item); {
 	case pending:
 		t.cancelPending(state)
-	case state == nil || state.aborted:
+	case state == nil || state.hasNoContext || state.marks&aborted != 0:
 		return false
 	default:
-		state.aborted = true
+		state.marks |= aborted
 		state.attempt.interrupt(context.Canceled)
 	}
 	return true
@@ -68,7 +68,7 @@ func (t Task) Abort() bool {
 
 // Reset makes a pending task run once d has passed, instead of when it was due,
 // and reports whether it did so. It does not revive a task that has started or
-// been cancelled.
+// been canceled.
 func (t Task) Reset(d time.Duration) bool {
 	g := t.g
 	if g == nil {

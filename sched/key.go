@@ -17,8 +17,10 @@ type keyState struct {
 	slot    slot
 	limit   *Limit // its limiter's, unless it has its own
 
-	users   int32 // whatever has acquired it
-	running int32
+	users    int32 // whatever has acquired it
+	running  int32
+	room     int32 // how much is taken of what SetMaxPending allows
+	failures int32 // in a row, of the tasks that it was given to by Coalesce
 
 	bucket    rate.Bucket
 	holdUntil int64
@@ -32,7 +34,9 @@ type keyState struct {
 	// the worker stores the time in confirmStart, without the lock.
 	lastStart atomic.Int64
 
-	lane lane
+	lane   lane // its own: of the tasks with no other key and no priority
+	stand  [1]stand
+	shared *sharing // nil until it is needed
 }
 
 const unconfirmed = math.MaxInt64
@@ -42,13 +46,18 @@ var spareKeys = sync.Pool{New: func() any { return new(keyState) }}
 
 func (l *limiter) newKey() *keyState {
 	k := spareKeys.Get().(*keyState)
-	k.limiter, k.limit, k.lane.key = l, &l.limit, k
+	k.limiter, k.limit = l, &l.limit
+	k.stand[0].key, k.lane.stands = k, k.stand[:]
 	return k
 }
 
 // release undoes [Limiter.acquire].
 func (k *keyState) release() {
 	k.users--
+	if k.users > 0 {
+		return
+	}
+	k.failures, k.shared = 0, nil
 	if k.unused() {
 		k.forgetWhenIdle()
 	}
@@ -66,17 +75,29 @@ func (k *keyState) spacedUntil(now int64) int64 {
 }
 
 // allowsAt returns the time, no earlier than now, from which the limit allows a start.
-// That is engine.Never while only the end of a running task can allow it.
+// That is engine.Never while only the end of a running task can allow it. A cost that
+// the limit can never allow need not wait to be told so.
 func (k *keyState) allowsAt(cost int, now int64) int64 {
-	if k.limit.Running > 0 && int(k.running) >= k.limit.Running {
+	switch {
+	case !k.limit.rate().Fits(cost):
+		return now
+	case k.limit.Running > 0 && int(k.running) >= k.limit.Running:
 		return engine.Never
+	case cost == 0:
+		return max(k.holdUntil, k.limit.rate().ReadyAt(k.bucket, cost, now))
 	}
 	return max(k.holdUntil, k.spacedUntil(now), k.limit.rate().ReadyAt(k.bucket, cost, now))
 }
 
+// timeToEarn returns how long the rate takes to allow a start, in nanoseconds.
+func (k *keyState) timeToEarn(cost int) float64 { return float64(k.limit.Every) * float64(cost) }
+
 // take counts a start that the limit allows.
 func (k *keyState) take(cost int, now int64) {
 	k.running++
+	if cost == 0 {
+		return
+	}
 	k.bucket = k.limit.rate().Spend(k.bucket, cost, now)
 	if k.limit.spacesStarts() {
 		k.lastStart.Store(unconfirmed)
@@ -102,6 +123,15 @@ func (k *keyState) countFromEnd(now int64) {
 	if last := k.lastStart.Load() - 1; last >= 0 && last <= now && time.Duration(now-last) < k.limit.Every/briefShare {
 		k.lastStart.Store(now + 1)
 	}
+}
+
+// adjust spends n more starts, or gives back -n.
+func (g *Group) adjust(k *keyState, now int64, n int) {
+	k.bucket = k.limit.rate().Spend(k.bucket, n, now)
+	if n < 0 {
+		k.lastStart.Store(0) // A start that is given back keeps no other at a distance.
+	}
+	g.keyChanged(k, now)
 }
 
 // setLimit gives k another limit, under which it keeps the starts that it has saved.

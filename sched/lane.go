@@ -1,49 +1,115 @@
 package sched
 
-import (
-	"github.com/tocklib/tock/internal/clock"
-	"github.com/tocklib/tock/internal/engine"
-)
+// maxKeys is the most keys that a task can have.
+const maxKeys = 8
 
-// A lane is the pending tasks of one key, in the order in which they start.
+// A lane is the tasks that have the same keys and the same priority. Those that are
+// pending start in order of deadline. Lanes take turns at the keys that they share,
+// as turn.go describes.
 //
-// Those that are due are held, and the others are later. Only the first of each is
-// filed: the first held for when the limit will next allow a start, and the first later
-// for its deadline. As one starts, the next is filed behind everything that already
-// waits for a worker. That is how keys take turns, however many tasks each has.
+// The tasks that are due are held, and the others are later. Only the first of each
+// is ever filed: the first held for when its keys may allow a start, and the first
+// later for its deadline. As one starts, the next is filed behind everything that
+// already waits for a worker. So a flood in one lane is never in the way of another.
 type lane struct {
-	key         *keyState
-	first, last *task // held
+	stands      []stand // one for each key
+	first, last *task   // held
 	later       heap[task]
+
+	held  int32
+	users int32 // tasks that have not ended
+	slot  slot  // in Group.lanes, unless it is a key's own
+
+	turn     rank  // of the first held task; always has the lane's priority
+	inTurn   bool  // there is such a task, and it has been given its rank
+	blocker  uint8 // the number, from 1, of the stand at whose key it waits; zero if none
+	waitedAt uint8 // a bit for each stand at which it has waited in this turn
+}
+
+// A stand is a lane's place at one of its keys.
+type stand struct {
+	key             *keyState
+	inLine, inLanes heapPlace // in the heaps of the key's sharing
+}
+
+// A laneID is what the tasks of a lane have in common.
+type laneID struct {
+	keys     [maxKeys]*keyState // nil after the last
+	priority int
 }
 
 // A link is the part of a task that only one with a key has.
 type link struct {
 	lane       *lane
-	prev, next *task // among the held
+	prev, next *task         // among the held
+	costs      *[maxKeys]int // for each stand; nil if all are 1
 }
 
-// holdBatch is the most tasks that go from later to held in one turn.
-const holdBatch = 64
+func (l *link) cost(stand int) int {
+	if l.costs == nil {
+		return 1
+	}
+	return l.costs[stand]
+}
 
-func (l *lane) acquire()                   { l.key.users++ }
-func (l *lane) release()                   { l.key.release() }
-func (l *lane) confirmStart(c clock.Clock) { l.key.confirmStart(c) }
+// laneFor returns the lane of id, which is made if need be. The caller must give it a user.
+func (g *Group) laneFor(id *laneID) *lane {
+	if id.keys[1] == nil && id.priority == 0 {
+		return &id.keys[0].lane
+	}
+	hash := hashOf(*id)
+	if l := g.lanes.find(*id, hash); l != nil {
+		return l
+	}
+	n := 1
+	for n < maxKeys && id.keys[n] != nil {
+		n++
+	}
+	l := &lane{stands: make([]stand, n), turn: rank{priority: id.priority}}
+	l.slot = g.lanes.add(*id, hash, l)
+	for i := range l.stands {
+		s := &l.stands[i]
+		s.key = id.keys[i]
+		s.key.share().lanes.push(g.newRank(0, 0), l, &s.inLanes)
+	}
+	return l
+}
 
-// firstPending returns the task that Coalesce keeps, or nil if there is none. One
-// whose own context has ended is about to be canceled, and does not count.
-func (l *lane) firstPending() *task {
-	for t := l.first; t != nil; t = t.link.next {
-		if t.ownContextErr() == nil {
-			return t
+func (l *lane) id() laneID {
+	id := laneID{priority: l.turn.priority}
+	for i := range l.stands {
+		id.keys[i] = l.stands[i].key
+	}
+	return id
+}
+
+func (l *lane) isOwn() bool { return l == &l.stands[0].key.lane }
+
+// acquire adds a user. A lane that has any keeps its keys from being forgotten.
+func (l *lane) acquire() {
+	l.users++
+	if l.users == 1 {
+		for i := range l.stands {
+			l.stands[i].key.users++
 		}
 	}
-	for _, e := range l.later {
-		if e.value.ownContextErr() == nil {
-			return e.value
-		}
+}
+
+func (g *Group) releaseLane(l *lane) {
+	l.users--
+	if l.users > 0 {
+		return
 	}
-	return nil
+	if l.isOwn() {
+		l.stands[0].key.release()
+		return
+	}
+	g.lanes.remove(l.slot)
+	for i := range l.stands {
+		s := &l.stands[i]
+		s.key.shared.lanes.remove(&s.inLanes)
+		s.key.release()
+	}
 }
 
 // joinLane gives a waiting task its place, by its deadline. One that is due goes
@@ -53,7 +119,7 @@ func (g *Group) joinLane(t *task, now int64) {
 	if t.due <= now && (len(l.later) == 0 || l.later[0].at > now) {
 		g.hold(t)
 		if l.first == t {
-			g.fileFirst(l, now)
+			g.nextTurn(l, now)
 		}
 		return
 	}
@@ -81,8 +147,8 @@ func (g *Group) leaveLane(t *task) {
 	}
 	wasFirst := l.first == t
 	l.unlink(t)
-	if wasFirst && l.first != nil {
-		g.fileFirst(l, g.now())
+	if wasFirst {
+		g.passTurn(l, g.now())
 	}
 }
 
@@ -114,68 +180,22 @@ func (l *lane) unlink(t *task) {
 	t.link.prev, t.link.next = nil, nil
 }
 
-// holdDue moves the first later task, which a worker has taken up, to the held, and
-// some of those behind it that are due too. The next is filed for another turn.
-func (g *Group) holdDue(l *lane, now int64) {
-	t := l.later.first()
+// holdBatch is the most tasks that go from later to held at a time.
+const holdBatch = 64
+
+// holdDue moves the first later task, whose item has fired, to the held, and some of
+// those behind it that are due too. The next is filed to carry on.
+func (g *Group) holdDue(l *lane) {
+	t, now := l.later.first(), g.now()
 	for n := 0; t != nil && (n == 0 || n < holdBatch && t.due <= now && !g.early(t)); n++ {
 		l.later.remove(&t.place)
 		g.hold(t)
 		t = l.later.first()
 	}
+	if !l.inTurn {
+		g.beginTurn(l)
+	}
 	if t != nil {
 		g.file(t, now, t.due)
-	}
-}
-
-// tryStart counts a start of t, which a worker has taken up, and reports true. If
-// the limit forbids that, or it is not t's turn, it leaves t held.
-func (g *Group) tryStart(t *task) bool {
-	l, now := t.link.lane, g.now()
-	if t.state == scheduled {
-		g.holdDue(l, now)
-	}
-	if l.first != t {
-		return false
-	}
-	allowed := l.key.allowsAt(1, now) == now
-	if allowed {
-		l.unlink(t)
-		l.key.take(1, now)
-	}
-	if l.first != nil {
-		g.fileFirst(l, now)
-	}
-	return allowed
-}
-
-// fileFirst files or parks the first held task, as the limit now requires.
-func (g *Group) fileFirst(l *lane, now int64) {
-	if at := l.key.allowsAt(1, now); at == engine.Never {
-		g.park(l.first)
-	} else {
-		g.file(l.first, now, at)
-	}
-}
-
-// keyChanged follows whatever may let k allow a start at another time. A task that
-// already waits for a worker keeps its turn, since tryStart asks the limit again.
-func (g *Group) keyChanged(k *keyState, now int64) {
-	if t := k.lane.first; t != nil {
-		if id := t.item.ID(); !g.queue.Filed(id) || g.queue.Deadline(id) > now {
-			g.fileFirst(&k.lane, now)
-		}
-	}
-}
-
-// attemptEnded gives back the place among Limit.Running that tryStart took.
-func (g *Group) attemptEnded(l *lane) {
-	k := l.key
-	k.running--
-	if g.config.Clock == clock.Real && k.limit.spacesStarts() {
-		k.countFromEnd(g.now())
-	}
-	if l.first != nil && k.limit.Running > 0 {
-		g.keyChanged(k, g.now())
 	}
 }

@@ -57,14 +57,15 @@ func play(t *testing.T, base sched.Limit, script []step) (starts []string) {
 		l := sched.NewLimiter[int](g, base)
 		var mu sync.Mutex
 		tasks := make([]sched.Task, len(script))
+		attempts := make([]int, len(script))
 		for i, s := range script {
 			pass(s.at - time.Since(j.start))
-			attempt := func(ctx context.Context) error {
+			attempt := func(context.Context) error {
 				mu.Lock()
 				starts = append(starts, fmt.Sprint(i, "@", time.Since(j.start)))
 				mu.Unlock()
 				time.Sleep(s.length)
-				if info, _ := sched.InfoOf(ctx); info.Attempt <= s.failures {
+				if attempts[i]++; attempts[i] <= s.failures {
 					return sched.RetryAfter(errBoom, s.pause)
 				}
 				return nil
@@ -174,7 +175,12 @@ func (k *modelKey) advance(script []step, base sched.Limit, hasOwnLimit bool, no
 			k.running = k.running[1:]
 			if s := script[t.step]; t.attempts <= s.failures {
 				t.at = now + s.pause
-				k.add(t, s.call == "coalesce", now)
+				if s.call == "coalesce" { // RetryAfter holds the key, and a pending task makes the retry.
+					k.holdUntil = max(k.holdUntil, t.at)
+					k.add(t, true, now).at = t.at
+				} else {
+					k.add(t, false, now)
+				}
 			}
 			continue
 		}

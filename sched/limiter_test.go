@@ -369,12 +369,12 @@ func TestRetryIsCoalescedToo(t *testing.T) {
 			is(t, "outcome", err, sched.ErrCoalesced)
 			is(t, "outcome", err, errBoom)
 		}))
-		g.Go(0, j.task("hurried", 0, sched.RetryAfter(errBoom, time.Hour)), l.Coalesce("b"), retry)
+		g.Go(0, j.task("held", 0, sched.RetryAfter(errBoom, time.Hour)), l.Coalesce("b"), retry)
 		pass(sec)
 		g.Go(time.Hour, j.task("newer", 0, nil), l.Coalesce("a"))
 		g.Go(sec, fail, l.Coalesce("b"))
 		is(t, "Wait", g.Wait(), nil)
-		j.want(t, "yields@0s", "newer@7s", "hurried@0s", "hurried@2s")
+		j.want(t, "yields@0s", "newer@7s", "held@0s", "held@1h0m0s", "held@2h0m0s")
 	})
 }
 
@@ -426,7 +426,7 @@ func TestHeldTasksAreSmallAndIdleKeysAreFreed(t *testing.T) {
 				g.Go(0, succeed, l.Key(key))
 				g.Go(0, succeed, l.Key(key))
 			}
-			if used := liveHeap() - before; used > 550*keys {
+			if used := liveHeap() - before; used > 600*keys {
 				t.Errorf("%v: %d bytes for a key with two tasks", limit, used/keys)
 			}
 			goroutines.Check(t)
@@ -494,7 +494,17 @@ func TestMisuseOfALimiterPanics(t *testing.T) {
 	panics(t, "uninitialized Limiter", func() { g.Go(0, succeed, new(sched.Limiter[int]).Key(1)) })
 	panics(t, "another Group", func() { other.Go(0, succeed, l.Key("a")) })
 	panics(t, "another Group", func() { other.Repeat(sched.Every(sec), succeed, l.Coalesce("a")) })
-	panics(t, "only one key", func() { g.Go(0, succeed, l.Key("a"), l.Key("b")) })
+	panics(t, "only one key of each", func() { g.Go(0, succeed, l.Key("a"), l.Cost("b", 2)) })
+	panics(t, "negative cost", func() { l.Cost("a", -1) })
+	panics(t, "non-positive limit", func() { l.SetMaxPending(0) })
+	panics(t, "nil or uninitialized Limiter", func() { (*sched.Limiter[int])(nil).SetMaxPending(1) })
+	var nine []sched.TaskOption
+	for range 9 {
+		nine = append(nine, sched.NewLimiter[int](g, sched.Limit{}).Key(0))
+	}
+	g.Go(0, succeed, nine[:8]...)
+	panics(t, "at most eight keys", func() { g.Go(0, succeed, nine...) })
+	panics(t, "coalesce on only one", func() { g.Go(0, succeed, l.Coalesce("a"), sched.NewLimiter[int](g, sched.Limit{}).Coalesce(0)) })
 	panics(t, "nil function", func() { g.Go(0, nil, l.Coalesce("a")) })
 	panics(t, "not equal to itself", func() { sched.NewLimiter[float64](g, sched.Limit{}).Hold(math.NaN(), sec) })
 	func() {

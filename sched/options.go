@@ -26,15 +26,16 @@ func WithWorkers(n int) Option {
 // [Group.TrySubmit].
 //
 // A task gives up its room when its last possible attempt starts, so a retry is
-// never refused, and tasks with attempts left take room while they run. A series
-// keeps one room until it ends, and takes another, even beyond the limit, while a
-// run waits for a retry or for its key. WithMaxPending panics if n is not positive.
+// never refused, and tasks with attempts left take room while they run. A series counts
+// as one pending task, and its runs have that room one at a time. Under [Allow], further
+// runs take up to half of the room that is free, and instants beyond that are skipped.
+// WithMaxPending panics if n is not positive.
 func WithMaxPending(n int) Option {
 	require(n > 0, "non-positive limit on pending tasks")
 	return func(o *options) { o.maxPending = n }
 }
 
-// WithTick sets the most that a deadline is rounded up so as to share a wake-up
+// WithTick sets the longest that a task may wait so as to share a wake-up
 // with its neighbours, as [tock.WithTick] does. It panics if d is not positive.
 func WithTick(d time.Duration) Option {
 	require(d > 0, "non-positive tick")
@@ -51,7 +52,7 @@ func WithErrorHandler(f func(error)) Option {
 }
 
 // WithRecover turns a task's panic into an error, a [*PanicError]. It does not
-// cover the error handler, [OnDone] or a [Schedule].
+// cover the error handler, [OnDone], [OnRetry] or a [Schedule].
 func WithRecover() Option { return func(o *options) { o.recovers = true } }
 
 // require panics over a misuse of the package.

@@ -65,11 +65,17 @@ func (g *Group) removePlain(id engine.ID) {
 	}
 }
 
-// runPlain calls f, the function of a plain task, on the calling worker.
-func (g *Group) runPlain(id engine.ID, f func()) {
+// firePlain calls f, the function of a plain task, on the calling worker, unless
+// another task may have to go first.
+func (g *Group) firePlain(id engine.ID, f func()) {
+	if g.mustRank() {
+		g.rankPlain(id, f)
+		return
+	}
+	g.queue.CountFiring(id)
 	g.removePlain(id)
 	g.counts.move(1, scheduled, running)
-	if g.submitters.Len() > 0 {
+	if g.submitters.any() {
 		g.settle()
 	}
 	g.queue.Release()
@@ -77,12 +83,13 @@ func (g *Group) runPlain(id engine.ID, f func()) {
 		if r := recover(); r != nil {
 			err := g.recovered(r)
 			g.queue.Resume()
-			g.finish(&task{client: function(nil), settings: &noSettings, state: running}, verdict{err: err})
+			g.finish(&task{client: plainFunction(f), settings: &plainSettings, state: running}, verdict{err: err})
 			return
 		}
 		g.queue.Resume()
 		g.checkParent()
 		g.counts.move(1, running, done)
+		g.health.succeeded()
 		if g.counts.in[scheduled] == 0 {
 			g.settle()
 		}

@@ -6,7 +6,7 @@ import (
 )
 
 // Go runs f once d has passed. It never blocks. The context that f is given has
-// the values of the group's, and ends when the group is cancelled or the task is
+// the values of the group's, and ends when the group is canceled or the task is
 // aborted. It must not be used after f returns, when it may end too. Go panics if
 // f is nil.
 func (g *Group) Go(d time.Duration, f func(context.Context) error, opts ...TaskOption) Task {
@@ -27,8 +27,8 @@ func (g *Group) GoAt(at time.Time, f func(context.Context) error, opts ...TaskOp
 }
 
 // TrySubmit is Go, but a refusal is the caller's alone: TrySubmit returns
-// [ErrFull] or [ErrStopped], the error handler is not told, and the group carries
-// on. It never blocks.
+// [ErrFull], [ErrTooCostly] or [ErrStopped], the error handler is not told, and the
+// group carries on. It never blocks.
 func (g *Group) TrySubmit(d time.Duration, f func(context.Context) error, opts ...TaskOption) (Task, error) {
 	r := g.newRequest(f, opts)
 	now := g.lock()
@@ -37,8 +37,8 @@ func (g *Group) TrySubmit(d time.Duration, f func(context.Context) error, opts .
 	return r.reply(false), r.refusal
 }
 
-// Submit is Go, but waits while the group is full. d counts from the call. Callers
-// get room in the order in which they came.
+// Submit is Go, but waits while the group or one of the task's keys is full. d
+// counts from the call. Callers get room in the order in which they came.
 //
 // If ctx ends first, or already has, Submit returns its error; if the group ends
 // first, [ErrStopped]. The task then never runs, and the error is the caller's
@@ -54,7 +54,7 @@ func (g *Group) Submit(ctx context.Context, d time.Duration, f func(context.Cont
 		due := dueAfter(now, d)
 		r.add(now, due)
 		if isFull(r.refusal) {
-			r = g.waitForRoom(ctx, r, due)
+			r = g.waitForRoom(ctx, r, now, due)
 		}
 	}
 	return r.reply(false), r.refusal
@@ -76,9 +76,9 @@ type request struct {
 func (g *Group) newRequest(f function, opts []TaskOption) request {
 	require(f != nil, "nil function")
 	r := request{g: g, f: f, options: g.parseOptions(opts)}
-	require(!r.options.forSeries, "Immediately, OnOverlap and SkipMissed are only for Repeat")
-	if !r.options.coalesce { // Allocate outside the lock, unless the task may not be needed.
-		r.task = r.options.newTask(f)
+	r.options.requireNoSeries()
+	if r.options.coalescesAt == 0 { // Allocate outside the lock, unless the task may not be needed.
+		r.task = r.options.newTask(f, r.options.keepSettings())
 	}
 	return r
 }
@@ -89,16 +89,18 @@ func (r *request) add(now int64, due dueTime) {
 	if o.jitter > 0 {
 		due = g.addJitter(now, due, drawJitter(o.jitter))
 	}
-	if o.coalesce && g.phase == open {
-		if kept := o.firstPending(now); kept != nil {
-			g.bringForward(kept, now, due)
-			g.coalesced++
+	if o.coalescesAt > 0 && g.phase == open && o.ownContextErr() == nil {
+		k := o.claims[o.coalescesAt-1].ref.acquire(now)
+		kept := k.pendingTask()
+		k.release()
+		if kept != nil {
+			g.coalesce(kept, o, now, due)
 			r.result, r.refusal, r.coalesced = Task{g: g, item: kept.item}, nil, true
 			return
 		}
 	}
 	if r.task == nil {
-		r.task = o.newTask(r.f)
+		r.task = o.newTask(r.f, o.keepSettings())
 	}
 	if r.refusal = g.accept(r.task, o, now); r.refusal == nil {
 		g.watchContext(r.task)
@@ -113,8 +115,8 @@ func (r *request) reply(isError bool) Task {
 	g, o := r.g, r.options
 	if r.refusal != nil {
 		r.result = g.refuse(r.refusal, &o.settings, isError)
-	} else if r.coalesced && o.onDone != nil {
-		g.tell(o.onDone, o.named(ErrCoalesced))
+	} else if r.coalesced {
+		g.tellCoalesced(o)
 	}
 	o.recycle()
 	return r.result

@@ -1,11 +1,9 @@
 package sched
 
 import (
-	"context"
 	"runtime/debug"
 
 	"github.com/tocklib/tock/internal/engine"
-	"github.com/tocklib/tock/internal/retry"
 )
 
 // fire acts on an item that is due. It runs on a worker.
@@ -16,39 +14,64 @@ func (g *Group) fire(id engine.ID) {
 		return
 	}
 	if f := g.queue.Value(id); f != nil {
-		g.runPlain(id, f)
+		g.firePlain(id, f)
 	} else if t := g.tasks.Get(id); t != nil {
-		g.takeUp(t)
+		g.fireTask(t)
+		g.flush()
+	} else if g.isUsher(id) {
+		g.usherIn()
 		g.flush()
 	} else {
-		g.runPlain(id, g.jobs.Get(id).Execute)
+		g.firePlain(id, g.jobs.Get(id).Execute)
 	}
 }
 
-// takeUp starts a task whose item has fired, unless something holds it back.
-func (g *Group) takeUp(t *task) {
-	if g.early(t) {
-		g.schedule(t, g.now(), dueTime{wall: t.wall})
-		return
-	}
-	if err := t.ownContextErr(); err != nil { // The watch may not have run yet.
-		g.drop(t, err)
+// fireTask starts a task whose item has fired, unless something comes first.
+func (g *Group) fireTask(t *task) {
+	if !g.stillDue(t) {
 		return
 	}
 	if c, ok := t.client.(timer); ok {
 		c.series.fire()
-	} else if t.link == nil || g.tryStart(t) {
+		return
+	}
+	if t.link != nil && t.state == scheduled {
+		g.holdDue(t.link.lane)
+	}
+	switch {
+	case t.link != nil && t.link.lane.first != t:
+	case g.mustRank():
+		g.rank(t)
+	default:
+		g.start(t)
+	}
+}
+
+// stillDue reports whether a task that has come due is to go on. If not, it has been
+// postponed because the wall clock was set back, or canceled because its context ended.
+func (g *Group) stillDue(t *task) bool {
+	if g.early(t) {
+		g.schedule(t, g.now(), dueTime{wall: t.wall})
+		return false
+	}
+	err := t.ownContextErr() // The watch may not have run yet.
+	if err != nil {
+		g.drop(t, err)
+	}
+	return err == nil
+}
+
+// start runs t on the calling worker, if its keys allow that.
+func (g *Group) start(t *task) {
+	if t.link == nil || g.tryStart(t) {
+		g.queue.CountFiring(t.item.ID())
 		g.run(t)
 	}
 }
 
 // run makes an attempt of t on the calling worker.
 func (g *Group) run(t *task) {
-	if _, ofSeries := t.client.(*run); t.hasAttemptsLeft() && !ofSeries {
-		g.move(t, retained)
-	} else {
-		g.move(t, running)
-	}
+	g.move(t, t.runningState())
 	a := g.newAttempt(t)
 	t.attempt = a
 	t.client.started(t)
@@ -84,52 +107,4 @@ func (g *Group) recovered(r any) error {
 		panic(r)
 	}
 	return &PanicError{Value: r, Stack: debug.Stack()}
-}
-
-// finish acts on the result of an attempt, on its worker.
-func (g *Group) finish(t *task, v verdict) {
-	g.checkParent()
-	t.attempt = nil
-	if t.link != nil {
-		g.attemptEnded(t.link.lane)
-	}
-	switch {
-	case v.err == nil:
-		g.end(t, done, nil)
-	case v.interrupted:
-		g.end(t, canceled, v.err)
-	case v.permanent || !t.hasAttemptsLeft() || t.aborted || t.ownContextErr() != nil:
-		g.end(t, failed, v.err)
-	default:
-		g.retry(t, v)
-	}
-	g.flush()
-}
-
-// retry schedules the next attempt, unless the group or the client has ended
-// meanwhile, or the attempt is coalesced with a task that is pending.
-func (g *Group) retry(t *task, v verdict) {
-	if g.phase >= interrupted && g.onError == nil {
-		g.fail(t.named(v.err)) // No attempt will follow, and Wait is the only way to hear of it.
-	}
-	now := g.now()
-	due := dueAfter(now, max(v.after, retry.Backoff(t.attemptNumber(), t.first, t.longest)))
-	t.lastFailure = &failure{t.attemptNumber(), v.err}
-	g.move(t, waiting)
-	var kept *task
-	if t.coalesces {
-		kept = t.link.lane.firstPending()
-	}
-	switch {
-	case g.phase >= stopped:
-		g.cancel(t, g.dropErr)
-	case t.disowned:
-		g.cancel(t, context.Canceled)
-	case kept != nil:
-		g.bringForward(kept, now, due)
-		g.cancel(t, ErrCoalesced)
-	default:
-		g.retried++
-		g.schedule(t, now, due)
-	}
 }

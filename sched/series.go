@@ -13,7 +13,7 @@ type Series struct{ state series }
 
 // Repeat runs f at each instant of s, until the schedule, the series or the group
 // ends. It does not drift, and never runs twice for one instant. Timeout, Retry,
-// Jitter and a key apply to each run, and a run's error is an error of the group:
+// Jitter, Priority and keys apply to each run, and a run's error is an error of the group:
 // with a handler, the series carries on.
 //
 // Repeat never blocks. If the group refuses the series, as it may a task, the
@@ -21,6 +21,7 @@ type Series struct{ state series }
 func (g *Group) Repeat(s Schedule, f func(context.Context) error, opts ...TaskOption) *Series {
 	require(s != nil, "nil Schedule")
 	require(f != nil, "nil function")
+	g.mustExist()
 	o := g.parseOptions(opts)
 	defer o.recycle()
 	handle := new(Series)
@@ -70,7 +71,7 @@ func (s *Series) lock() (*series, int64) {
 	return &s.state, s.state.g.lock()
 }
 
-// Stop ends the series, and cancels a run that waits for a retry or for its key. A
+// Stop ends the series, and cancels a run that waits for a retry or for its keys. A
 // run in progress is left to finish; Stop does not wait for it.
 func (s *Series) Stop() {
 	r, _ := s.lock()
@@ -89,7 +90,7 @@ func (s *Series) Pause() {
 	r.paused, r.queued = true, false
 	r.g.suspend(r.timer)
 	for run := range r.runs {
-		if run.start.IsZero() {
+		if run.start.IsZero() && run.task.marks&joined == 0 {
 			r.g.drop(run.task, context.Canceled)
 		}
 	}
@@ -106,8 +107,12 @@ func (s *Series) Resume() {
 	r.paused = false
 	switch {
 	case r.planning || r.next.IsZero():
-	case r.next.Add(r.nextJitter).Before(r.g.nowFor(r.schedule)):
+	case r.nextHasPassed():
+		rescheduled := !r.newSince.IsZero()
 		r.plan(false)
+		if rescheduled && !r.ended() && r.nextHasPassed() {
+			r.plan(false)
+		}
 		r.endIfFinished()
 	default:
 		r.setNext(r.next, r.nextJitter)
@@ -129,24 +134,30 @@ func (s *Series) RunNow() bool {
 	case unfinished && r.overlap == QueueOne:
 		r.queue(dueAfter(now, 0))
 	default:
-		r.addRun(now, dueAfter(now, 0))
+		return r.addRun(now, now, dueAfter(now, 0))
 	}
 	return true
 }
 
 // Reschedule makes the series follow another schedule, from its first instant after
-// now. The old schedule gets no further run. All else stays: the options, a pause,
+// now. An instant of the old one that has passed still gets its run, though that may
+// be waiting out its jitter or for a worker. All else stays too: the options, a pause,
 // the figures in Status, and a run that has not finished, so the [Overlap] rule holds
-// across the change. A series that has ended stays so. Reschedule panics if to is nil.
+// across the change. An [Every] of the period that the series has keeps its phase. So
+// a configuration can be reloaded at any time without losing a run.
+//
+// A series that has ended stays so. Reschedule panics if to is nil.
 func (s *Series) Reschedule(to Schedule) {
 	require(to != nil, "nil Schedule")
 	r, _ := s.lock()
 	defer r.g.unlock()
-	if r.ended() {
+	if r.ended() || isEvery(to) && to == r.schedule {
 		return
 	}
-	r.schedule, r.newSince = to, r.g.nowFor(to)
-	if !r.planning { // Otherwise the call of plan that is under way starts over.
+	since := r.g.nowFor(to) // read first, so that no instant falls between the two schedules
+	owed := !r.paused && !r.next.IsZero() && !r.next.After(r.g.nowFor(r.schedule))
+	r.schedule, r.newSince = to, since
+	if !r.planning && !owed { // Otherwise a call of plan is under way or to come.
 		r.plan(false)
 		r.endIfFinished()
 	}
@@ -167,8 +178,8 @@ type SeriesStatus struct {
 	Failures uint64 // runs whose last attempt failed
 
 	// Skipped counts the instants that got no run of their own, because the last run
-	// had not finished, they were missed, or they were coalesced. Those that pass
-	// during a pause do not count. Instants are counted when a worker gets to them,
+	// had not finished, they were missed or coalesced, or there was no room. Those that
+	// pass during a pause do not count. Instants are counted when a worker gets to them,
 	// so not while every worker of the group is busy.
 	Skipped  uint64
 	LastSkip time.Time // when Skipped last rose
@@ -176,13 +187,30 @@ type SeriesStatus struct {
 	LastStart    time.Time     // of the latest run to start, which may be in progress
 	LastDuration time.Duration // of the latest run to finish
 	LastErr      error         // of the latest run to finish; nil if it succeeded
+
+	FailuresInARow uint64  // attempts that have failed since one succeeded
+	LastFailure    Failure // kept after a success
+
+	RunningSince time.Time     // the start of the oldest run that has not finished; zero if none
+	Overdue      time.Duration // the longest that an instant has now waited for its run to start
 }
 
 // Status returns the series' present state and figures, also after it has ended.
 func (s *Series) Status() SeriesStatus {
-	r, _ := s.lock()
+	r, now := s.lock()
 	defer r.g.unlock()
 	status := r.status
+	status.FailuresInARow, status.LastFailure = r.health.failuresInARow, r.health.lastFailure
+	if r.timer.state == scheduled {
+		status.Overdue = time.Duration(max(now-r.timer.due, 0))
+	}
+	for run := range r.runs {
+		if run.start.IsZero() {
+			status.Overdue = max(status.Overdue, time.Duration(now-run.since))
+		} else if status.RunningSince.IsZero() || run.start.Before(status.RunningSince) {
+			status.RunningSince = run.start
+		}
+	}
 	status.Name, status.Paused = r.timer.name(), r.paused && !r.ended()
 	if !r.ended() && !r.paused {
 		status.Next = r.next

@@ -18,7 +18,7 @@ type series struct {
 	f           function
 	g           *Group
 	timer       *task
-	runSettings settings
+	runSettings *settings
 	listed      *list.Element // in g.series
 
 	schedule   Schedule
@@ -28,7 +28,9 @@ type series struct {
 	nextJitter time.Duration
 
 	runs       map[*run]struct{} // those unfinished
+	borrower   *run              // the latest to get the room of the timer, unless it has ended
 	lastRunEnd int64
+	health     health
 	status     SeriesStatus // what Status does not work out
 
 	queued    bool    // under QueueOne, a run follows the one that is unfinished
@@ -43,11 +45,11 @@ type series struct {
 // init needs no lock.
 func (s *series) init(g *Group, schedule Schedule, f function, o *taskOptions) {
 	*s = series{
-		f: f, seriesSettings: o.seriesSettings, g: g, runSettings: o.settings,
+		f: f, seriesSettings: o.seriesSettings, g: g, runSettings: o.clone(),
 		schedule: schedule, jitter: o.jitter, runs: map[*run]struct{}{}, onDone: o.onDone,
 	}
 	s.runSettings.onDone = nil
-	s.timer = o.newTask(timer{series: s})
+	s.timer = o.newTask(timer{s}, s.runSettings)
 }
 
 // A timer is a series as the client of its timer task.
@@ -55,6 +57,8 @@ type timer struct{ series *series }
 
 func (timer) run(context.Context) error { panic("sched: the timer of a series was run") }
 func (timer) started(*task)             {}
+func (timer) finished(*task, verdict)   {}
+func (timer) explain(err error) error   { return err }
 func (timer) ended(*task, error)        {}
 
 func (s *series) ended() bool { return s.timer.state == absent }
@@ -65,6 +69,10 @@ func (s *series) setNext(next time.Time, jitter time.Duration) {
 	if !s.ended() && !s.paused && !next.IsZero() {
 		s.g.schedule(s.timer, s.g.now(), s.dueAt(next.Add(jitter)))
 	}
+}
+
+func (s *series) nextHasPassed() bool {
+	return !s.next.IsZero() && s.next.Add(s.nextJitter).Before(s.g.nowFor(s.schedule))
 }
 
 // dueAt is Group.dueAt, but keeps Every on the monotonic clock in a synctest
@@ -110,10 +118,15 @@ func (s *series) plan(onWorker bool) (p progress) {
 		schedule, since, jitter := s.schedule, s.newSince, s.nextJitter
 		s.newSince, p.next, err = time.Time{}, time.Time{}, nil
 		g.withoutLock(onWorker, func() {
+			now := g.nowFor(schedule).Add(-jitter)
 			if since.IsZero() {
-				p, err = catchUp(schedule, p.latest, g.nowFor(schedule).Add(-jitter))
-			} else {
-				p.next = schedule.Next(since)
+				p, err = catchUp(schedule, p.latest, now)
+				return
+			}
+			p.next = schedule.Next(since)
+			if missed := p.missed + 1; onWorker && !p.next.IsZero() && !p.next.After(now) {
+				p, err = catchUp(schedule, p.next, now) // The run that is owed makes up for these too.
+				p.missed += missed
 			}
 		})
 	}
@@ -124,6 +137,7 @@ func (s *series) plan(onWorker bool) (p progress) {
 // fire acts on an instant that has come. It runs on a worker.
 func (s *series) fire() {
 	jitter, deadline := s.nextJitter, s.timer.due
+	s.g.queue.CountFiring(s.timer.item.ID())
 	p := s.plan(true)
 	s.g.checkParent()
 	if err := s.timer.ownContextErr(); err != nil { // The watch may not have run yet.
@@ -153,10 +167,12 @@ func (s *series) runFor(p progress, jitter time.Duration, deadline int64) {
 		s.queue(due)
 	case s.skipMissed && missed && (s.overlap != QueueOne || !overran):
 		s.countSkipped(1)
-	case s.timer.link != nil:
-		s.addRun(now, due)
+	case s.timer.link != nil || s.g.usesRanking():
+		s.addRun(now, now-int64(age), due)
+	case s.timer.hasAttemptsLeft() && !s.hasRoom():
+		s.countSkipped(1)
 	default:
-		t := s.newRun()
+		t := s.newRun(now)
 		t.due, t.wall = due.at, due.wall
 		s.g.run(t)
 	}
@@ -209,10 +225,7 @@ func (s *series) stop(why error) {
 	mark := len(s.g.outbox)
 	s.end(why)
 	for r := range s.runs {
-		r.task.disowned = true
-		if r.task.state.pending() {
-			s.g.cancel(r.task, why)
-		}
+		r.disown(why)
 	}
 	s.endIfFinished()
 	s.g.deliverLater(mark)

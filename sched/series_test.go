@@ -180,3 +180,34 @@ func TestBadScheduleEndsItsSeries(t *testing.T) {
 		}
 	})
 }
+
+func TestRunsThatPileUpKeepToTheBound(t *testing.T) {
+	for _, bounded := range []string{"group", "key", "retries"} {
+		inBubble(t, func(t *testing.T, _ *journal) {
+			g, l := limited(t, sched.Limit{}, sched.WithMaxPending(map[bool]int{true: 10_000, false: 100}[bounded == "key"]))
+			defer g.Stop()
+			l.SetMaxPending(100)
+			l.Hold("a", time.Hour)
+			opt := l.Key("a")
+			if bounded == "retries" {
+				opt = sched.Retry(2, time.Hour, time.Hour)
+			}
+			s := g.Repeat(sched.Every(time.Millisecond), fail, sched.OnOverlap(sched.Allow), opt)
+			pass(2 * sec)
+			equal(t, "pending and skipped", [2]int{g.Stats().Pending, int(s.Status().Skipped)}, [2]int{51, 1949})
+			is(t, "another task", g.Go(0, succeed, l.Key("a")).Refused(), nil)
+		})
+	}
+}
+
+func TestSeriesRunsInAGroupThatItFills(t *testing.T) {
+	inBubble(t, func(t *testing.T, j *journal) {
+		g, l := limited(t, sched.Limit{Every: sec}, sched.WithMaxPending(1), ignoreErrors())
+		defer g.Stop()
+		g.Repeat(sched.Every(10*sec), j.task("run", 0, errBoom), l.Key("a"), sched.Retry(2, 0, 0))
+		pass(10 * sec)
+		equal(t, "pending", g.Stats().Pending, 1)
+		pass(11 * sec)
+		j.want(t, "run@10s", "run@11s", "run@20s", "run@21s")
+	})
+}

@@ -8,32 +8,54 @@ import (
 )
 
 // taskOptions collects the options of one call. Values are reused from call to
-// call, so a task keeps a copy of the part that it needs.
+// call, so a task keeps a copy of the part that it needs. Nothing here needs the lock.
 type taskOptions struct {
 	settings
+	extraStorage extraSettings // what settings.extra points to, if anything
 	seriesSettings
-	jitter    time.Duration
 	forSeries bool // one of seriesSettings was given
-	keyOnly   bool // the only option was a key
+	onlyKeys  bool // settings is as if there were no options
+	jitter    time.Duration
 
-	key      keyRef
-	coalesce bool
-	spareKey keyRef // from an earlier call, to be filled in again without allocating
+	claims      []claim // beyond their length are refs to fill in again without allocating
+	coalescesAt uint8   // the number, from 1, of the claim that Coalesce made; zero if none
+	onCoalesced func(error)
+}
+
+// A claim is a key that a task is to count against.
+type claim struct {
+	ref  keyRef
+	cost int
 }
 
 // settings is what a task keeps of its options. Tasks may share it, so it never changes.
 type settings struct {
-	timeout        time.Duration
+	retrySettings
+	timeout  time.Duration
+	priority int
+	onDone   func(error)
+	extra    *extraSettings
+	traits
+}
+
+type retrySettings struct {
 	attempts       int
 	first, longest time.Duration
-	onDone         func(error)
-	extra          *extraSettings
 }
 
 // extraSettings is apart from settings so that tasks without them stay small.
 type extraSettings struct {
-	name string
-	ctx  context.Context
+	name    string
+	ctx     context.Context
+	onRetry func(Info, error)
+}
+
+// traits are how a client's tasks differ from those of [Group.Go].
+type traits struct {
+	awaited      bool // a caller waits for it until its context ends, and alone gets its error
+	ofWorkQueue  bool // its client is a changeKey, and somebody must hear of each failure
+	holdsValues  bool // Shutdown hurries it, and somebody must hear if it is dropped
+	hasNoContext bool // it cannot be aborted
 }
 
 type seriesSettings struct {
@@ -44,66 +66,104 @@ type seriesSettings struct {
 
 // These stand for the absence of options, and are never written.
 var (
-	noOptions  = taskOptions{}
+	noOptions  = taskOptions{onlyKeys: true}
 	noSettings = settings{}
 )
 
 var optionsPool = sync.Pool{New: func() any { return new(taskOptions) }}
 
-// parseOptions applies opts. The caller recycles the result. It needs no lock.
+// parseOptions applies opts. The caller recycles the result, and must not change it
+// if there are none.
 func (g *Group) parseOptions(opts []TaskOption) *taskOptions {
-	g.mustExist()
 	if len(opts) == 0 {
 		return &noOptions
 	}
+	o := g.newOptions(opts)
+	o.onlyKeys, o.onCoalesced = len(o.claims) == len(opts), o.onDone
+	return o
+}
+
+// newOptions is parseOptions for a caller that changes the result.
+func (g *Group) newOptions(opts []TaskOption) *taskOptions {
+	g.mustExist()
 	o := optionsPool.Get().(*taskOptions)
+	o.apply(g, opts)
+	return o
+}
+
+func (o *taskOptions) apply(g *Group, opts []TaskOption) {
 	for _, opt := range opts {
 		require(opt != nil, "nil TaskOption")
 		opt(o)
 	}
-	if o.key != nil {
-		require(o.key.owner().g == g, "key of a Limiter that belongs to another Group")
-		o.keyOnly = len(opts) == 1
+	for _, c := range o.claims {
+		require(c.ref.owner().g == g, "key of a Limiter that belongs to another Group")
 	}
-	return o
+}
+
+func (o *taskOptions) requireNoSeries() {
+	require(!o.forSeries, "Immediately, OnOverlap and SkipMissed are only for Repeat")
+}
+
+// requireSingle panics over options that the named client has no use for.
+func (o *taskOptions) requireSingle(client string) {
+	o.requireNoSeries()
+	if o.coalescesAt != 0 {
+		panic("sched: Coalesce is not for " + client + "; use Key")
+	}
 }
 
 func (o *taskOptions) recycle() {
 	if o == &noOptions {
 		return
 	}
-	spare := o.spareKey
-	if o.key != nil {
-		o.key.clear()
-		spare = o.key
+	for _, c := range o.claims {
+		c.ref.clear()
 	}
-	*o = taskOptions{spareKey: spare}
+	*o = taskOptions{claims: o.claims[:0]}
 	optionsPool.Put(o)
 }
 
-// newTask returns a task whose settings outlast o. It needs no lock.
-func (o *taskOptions) newTask(c client) *task {
-	s := &noSettings
-	if o != &noOptions && !o.keyOnly {
-		s = new(o.settings)
+// keepSettings returns settings that outlast o.
+func (o *taskOptions) keepSettings() *settings {
+	if o.onlyKeys {
+		return &noSettings
 	}
-	t := newTask(c, s, o.key != nil)
-	t.coalesces = o.coalesce
-	return t
+	return o.clone()
 }
 
-// firstPending returns the task that a new one is coalesced with, or nil.
-func (o *taskOptions) firstPending(now int64) *task {
-	k := o.key.acquire(now)
-	defer k.release()
-	return k.lane.firstPending()
+// costs returns the cost for each key, or nil if all are 1.
+func (o *taskOptions) costs() *[maxKeys]int {
+	for _, c := range o.claims {
+		if c.cost != 1 {
+			costs := new([maxKeys]int)
+			for i, c := range o.claims {
+				costs[i] = c.cost
+			}
+			return costs
+		}
+	}
+	return nil
 }
 
-func (s *settings) needExtra() *extraSettings {
-	if s.extra == nil {
-		s.extra = new(extraSettings)
+func (o *taskOptions) needExtra() *extraSettings {
+	o.extra = &o.extraStorage
+	return o.extra
+}
+
+// clone returns a copy that shares nothing with s.
+func (s *settings) clone() *settings {
+	c := new(*s)
+	if s.extra != nil {
+		c.extra = new(*s.extra)
 	}
-	return s.extra
+	return c
+}
+
+// copyTo is clone into the caller's memory, for settings that have an extra.
+func (s *settings) copyTo(to *settings, extra *extraSettings) {
+	*to, *extra = *s, *s.extra
+	to.extra = extra
 }
 
 func (e *extraSettings) taskName() string {
@@ -141,9 +201,28 @@ func (s *settings) ownContextErr() error {
 	return nil
 }
 
+// ownContextDone returns the Done channel of that context, or nil if it cannot end.
+func (s *settings) ownContextDone() <-chan struct{} {
+	if ctx := s.ownContext(); ctx != nil {
+		return ctx.Done()
+	}
+	return nil
+}
+
 func drawJitter(most time.Duration) time.Duration {
 	if most == 0 {
 		return 0
 	}
 	return rand.N(most)
+}
+
+// both returns a function that calls first and then second. Either may be nil.
+func both(first, second func(error)) func(error) {
+	switch {
+	case first == nil:
+		return second
+	case second == nil:
+		return first
+	}
+	return func(err error) { first(err); second(err) }
 }

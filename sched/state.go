@@ -29,6 +29,11 @@ func (s state) started() bool   { return s == retained || s == running }
 // [Group.move] change it.
 type counts struct {
 	in [stateCount]int64
+
+	// These are parts of the pending tasks.
+	retrying    int
+	prioritized int
+	borrowers   int // runs that have the room of their series
 }
 
 // move counts n tasks as having gone from one state to another. A plain task has no
@@ -38,24 +43,69 @@ func (c *counts) move(n int64, from, to state) {
 	c.in[to] += n
 }
 
-func (c *counts) pending() int { return int(c.in[waiting] + c.in[scheduled] + c.in[held]) }
+func (c *counts) pending() int { return int(c.in[waiting]+c.in[scheduled]+c.in[held]) - c.borrowers }
 func (c *counts) running() int { return int(c.in[retained] + c.in[running]) }
 
 // room returns how much is taken of what WithMaxPending allows.
 func (c *counts) room() int { return c.pending() + int(c.in[retained]) }
 
-// move changes the state of t, and with it everything that counts tasks. What tally
-// reads of a task may change only while it is in a state where that is not counted.
+// move changes the state of t, and with it everything that counts tasks.
 func (g *Group) move(t *task, to state) {
-	g.tally(t, -1)
-	g.counts.move(1, t.state, to)
+	from := t.state
+	g.counts.move(1, from, to)
 	t.state = to
-	g.tally(t, 1)
+	if from.pending() != to.pending() {
+		g.counts.addPending(t, sign(to.pending()))
+	}
+	if t.wall != nil && (from == scheduled) != (to == scheduled) {
+		g.watchWall(sign(to == scheduled))
+	}
+	if t.link == nil {
+		return
+	}
+	if (from == held) != (to == held) {
+		t.link.lane.held += int32(sign(to == held))
+	}
+	if from.takesRoom() != to.takesRoom() && t.marks&borrowing == 0 {
+		g.addRoom(t.link.lane, sign(to.takesRoom()))
+	}
 }
 
-// tally adds n to each count, apart from that of its state, which t is part of.
-func (g *Group) tally(t *task, n int) {
-	if t.state == scheduled && t.wall != nil {
-		g.watchWall(n)
+// amend calls change, which may alter what move reads of t: its last failure, priority,
+// lane, and whether it borrows. Elsewhere those change only where they are not counted.
+func (g *Group) amend(t *task, change func()) {
+	state := t.state
+	g.move(t, absent)
+	change()
+	g.move(t, state)
+}
+
+func (c *counts) addPending(t *task, n int) {
+	if t.lastFailure != nil {
+		c.retrying += n
 	}
+	if t.priority != 0 {
+		c.prioritized += n
+	}
+	if t.marks&borrowing != 0 {
+		c.borrowers += n
+	}
+}
+
+// addRoom adds n to the room that is taken of each key of l.
+func (g *Group) addRoom(l *lane, n int) {
+	for i := range l.stands {
+		k := l.stands[i].key
+		k.room += int32(n)
+		if n < 0 {
+			g.submitters.checkKey(k)
+		}
+	}
+}
+
+func sign(positive bool) int {
+	if positive {
+		return 1
+	}
+	return -1
 }

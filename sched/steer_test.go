@@ -120,14 +120,17 @@ func TestStatusFollowsTheRuns(t *testing.T) {
 
 		pass(14 * sec)
 		want.Next, want.Running, want.Runs, want.LastStart = at(20), 1, 1, at(10)
+		want.RunningSince, want.FailuresInARow = at(10), 1
+		want.LastFailure = sched.Failure{Name: "sync", Err: result, At: at(12)}
 		equal(t, "in the second attempt", s.Status(), want)
 		pass(sec)
 		want.Running, want.Failures, want.LastDuration, want.LastErr = 0, 1, 5*sec, result
+		want.RunningSince, want.FailuresInARow, want.LastFailure.At = time.Time{}, 2, at(15)
 		equal(t, "after a failure", s.Status(), want)
 
 		pass(10 * sec)
 		s.Pause()
-		want = sched.SeriesStatus{Name: "sync", Paused: true, Runs: 2, Failures: 1, LastStart: at(20), LastDuration: 2 * sec}
+		want = sched.SeriesStatus{Name: "sync", Paused: true, Runs: 2, Failures: 1, LastStart: at(20), LastDuration: 2 * sec, LastFailure: want.LastFailure}
 		equal(t, "paused after a success", s.Status(), want)
 		s.Stop()
 		want.Paused = false
@@ -161,4 +164,32 @@ func TestAllSeriesYieldsTheLiveOnesOldestFirst(t *testing.T) {
 	equal(t, "series after each was replaced", len(slices.Collect(g.AllSeries())), 2)
 	g.Stop()
 	equal(t, "series after Stop", len(slices.Collect(g.AllSeries())), 0)
+}
+
+func TestReloadingDropsNoRun(t *testing.T) {
+	const day = 24 * time.Hour
+	for _, schedule := range []sched.Schedule{onTheClock(day, 3*time.Hour), sched.Every(day)} {
+		inBubble(t, func(t *testing.T, j *journal) {
+			g := sched.New(t.Context())
+			defer g.Stop()
+			s := g.Repeat(schedule, succeed, sched.Jitter(time.Hour))
+			for time.Since(j.start) < 30*day+2*time.Hour {
+				pass(5 * time.Minute)
+				s.Reschedule(schedule)
+			}
+			equal(t, "runs and skipped", [2]uint64{s.Status().Runs, s.Status().Skipped}, [2]uint64{30, 0})
+		})
+	}
+}
+
+func TestRunThatWaitsForAWorkerSurvivesReschedule(t *testing.T) {
+	inBubble(t, func(t *testing.T, j *journal) {
+		g := sched.New(t.Context(), sched.WithWorkers(1))
+		g.Go(0, j.task("busy", time.Minute, nil))
+		s := g.Repeat(sched.Every(10*sec), j.task("run", 0, nil))
+		pass(15 * sec)
+		s.Reschedule(until(time.Hour, j.start.Add(2*time.Hour)))
+		is(t, "Wait", g.Wait(), nil)
+		j.want(t, "busy@0s", "run@1m0s", "run@1h0m15s")
+	})
 }

@@ -45,10 +45,24 @@ func (t *table[K, V]) remove(s slot) {
 	t.index.Delete(s.hash, s.number)
 	*t.values.At(s.number) = nil
 	t.values.Free(s.number)
-	if t.values.Sparse() && t.values.Len()%shrinkEvery == 0 {
+	if t.values.Sparse() && t.values.Len()%lockedBatch == 0 {
 		t.values.Shrink()
 	}
 }
 
-// shrinkEvery spreads the work of shrinking over this many removals.
-const shrinkEvery = 1024
+// keyAt returns the key of an entry, for code that does not know its type.
+func (t *table[K, V]) keyAt(s slot) any { return t.index.ByNumber(s.hash, s.number).Key }
+
+// visit calls f for each value, and pause now and then. The table may change during a pause.
+func (t *table[K, V]) visit(pause func(), f func(*V)) {
+	for n, number := 1, uint32(slab.MaxLen); ; n++ {
+		var ok bool
+		if number, ok = t.values.Below(number); !ok {
+			return
+		}
+		f(*t.values.At(number))
+		if n%lockedBatch == 0 {
+			pause()
+		}
+	}
+}

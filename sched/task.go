@@ -2,6 +2,7 @@ package sched
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/tocklib/tock/internal/engine"
@@ -22,14 +23,23 @@ type task struct {
 	attempt     *attempt // nil unless it is running
 	lastFailure *failure // nil until an attempt has failed
 
-	stopWatch func() bool // nil unless it has a context of its own
-	place     heapPlace   // among the later tasks of its lane
-	state     state
-
-	aborted   bool
-	disowned  bool // its client has ended, and wants no further attempt
-	coalesces bool
+	place       heapPlace // among the later tasks of its lane, or in the ranking
+	state       state
+	marks       marks
+	coalescesAt uint8 // the number, from 1, of the stand whose key was given to Coalesce; zero if none
 }
+
+// marks are facts about a task that hold beside its state.
+type marks uint8
+
+const (
+	aborted   marks = 1 << iota
+	disowned        // its client has ended, and wants no further attempt
+	watched         // it is canceled when its own context ends
+	ranked          // it is in the ranking
+	joined          // it stands for a task that had other settings
+	borrowing       // it is a run that has the room of its series
+)
 
 // A failure is the result of an attempt that was to be retried.
 type failure struct {
@@ -44,6 +54,10 @@ type client interface {
 	run(ctx context.Context) error
 	// started tells of the start of an attempt.
 	started(t *task)
+	// finished tells of the end of an attempt.
+	finished(t *task, v verdict)
+	// explain adds to an error what the user needs to tell whose it is.
+	explain(err error) error
 	// ended tells that t has ended, in the state that it now has. The group does not
 	// touch t again.
 	ended(t *task, err error)
@@ -54,19 +68,73 @@ type function func(context.Context) error
 
 func (f function) run(ctx context.Context) error { return f(ctx) }
 func (function) started(*task)                   {}
+func (function) finished(*task, verdict)         {}
+func (function) explain(err error) error         { return err }
 func (function) ended(*task, error)              {}
 
-// newTask needs no lock.
-func newTask(c client, s *settings, keyed bool) *task {
+// allocateTask needs no lock.
+func allocateTask(keyed bool) *task {
 	if !keyed {
-		return &task{client: c, settings: s}
+		return new(task)
 	}
-	both := &struct {
+	both := new(struct {
 		task task
 		link link
-	}{task: task{client: c, settings: s}}
+	})
 	both.task.link = &both.link
 	return &both.task
+}
+
+// newTask returns a task for the keys of o. It needs no lock.
+func (o *taskOptions) newTask(c client, s *settings) *task {
+	t := allocateTask(len(o.claims) > 0)
+	t.client = c
+	return o.fill(t, s)
+}
+
+func (o *taskOptions) fill(t *task, s *settings) *task {
+	t.settings, t.coalescesAt = s, o.coalescesAt
+	if t.link != nil {
+		t.link.costs = o.costs()
+	}
+	return t
+}
+
+// spareTasks has tasks without and with a link, from clients that keep none after its end.
+var spareTasks = [2]sync.Pool{
+	{New: func() any { return allocateTask(false) }},
+	{New: func() any { return allocateTask(true) }},
+}
+
+// spareTask is newTask for a client that will recycle the task, and sets itself in it.
+func (o *taskOptions) spareTask(s *settings) *task {
+	return o.fill(spareTasks[min(len(o.claims), 1)].Get().(*task), s)
+}
+
+func (t *task) recycle() {
+	*t = task{link: t.link}
+	if t.link == nil {
+		spareTasks[0].Put(t)
+		return
+	}
+	*t.link = link{}
+	spareTasks[1].Put(t)
+}
+
+// describe returns an error of t as the user is to get it.
+func (t *task) describe(err error) error {
+	if err == nil {
+		return nil
+	}
+	return t.named(t.client.explain(err))
+}
+
+// runningState returns the state for t to be in while it runs.
+func (t *task) runningState() state {
+	if t.hasAttemptsLeft() && t.marks&borrowing == 0 {
+		return retained
+	}
+	return running
 }
 
 // attemptNumber returns the number of t's present or next attempt, counting from 1.
@@ -112,10 +180,20 @@ func (g *Group) schedule(t *task, now int64, due dueTime) {
 	g.file(t, now, t.due)
 }
 
-// bringForward is schedule, if that makes t due sooner.
+// setDue is schedule, but a task that is waiting stays so. Its client schedules it for
+// that time later.
+func (g *Group) setDue(t *task, now int64, due dueTime) {
+	if t.state == waiting {
+		t.due = due.at
+	} else {
+		g.schedule(t, now, due)
+	}
+}
+
+// bringForward is setDue, if that makes t due sooner.
 func (g *Group) bringForward(t *task, now int64, due dueTime) {
 	if t.due > max(now, due.at) {
-		g.schedule(t, now, due)
+		g.setDue(t, now, due)
 	}
 }
 
@@ -131,11 +209,24 @@ func (g *Group) suspend(t *task) {
 	g.move(t, waiting)
 }
 
-// file has a worker take up t at the given time.
-func (g *Group) file(t *task, now, at int64) { g.queue.Move(t.item.ID(), now, max(now, at)) }
+// file has a worker take up t at the given time. Its delay counts from since, which is
+// the present or earlier.
+func (g *Group) file(t *task, since, at int64) {
+	g.unrank(t)
+	g.queue.Move(t.item.ID(), since, max(since, at))
+}
 
 // park undoes file.
-func (g *Group) park(t *task) { g.queue.Park(t.item.ID()) }
+func (g *Group) park(t *task) {
+	g.unrank(t)
+	g.queue.Park(t.item.ID())
+}
+
+// waitsForWorker reports whether t is filed for a time that has come.
+func (g *Group) waitsForWorker(t *task, now int64) bool {
+	id := t.item.ID()
+	return t.marks&ranked != 0 || g.queue.Filed(id) && g.queue.Deadline(id) <= now
+}
 
 // cancel ends a pending task.
 func (g *Group) cancel(t *task, why error) {
@@ -160,23 +251,27 @@ func (g *Group) drop(t *task, why error) {
 // end gives a task that is waiting or running its outcome.
 func (g *Group) end(t *task, outcome state, err error) {
 	g.leave(t, outcome)
-	named := t.named(err)
-	if outcome == failed {
-		g.tell(g.onError, named)
+	described := t.describe(err)
+	isError := outcome == failed && !t.awaited
+	mustBeHeard := isError || t.holdsValues && err != nil && t.onDone == nil
+	endsGroup := isError && g.onError == nil && g.phase != hasFailed
+	switch {
+	case mustBeHeard && g.onError != nil:
+		g.tell(g.onError, described)
+	case mustBeHeard && t.holdsValues && !endsGroup:
+		g.unflushed = append(g.unflushed, described)
 	}
-	g.tell(t.onDone, named)
+	g.tell(t.onDone, described)
 	t.client.ended(t, err)
-	if outcome == failed && g.onError == nil {
-		g.fail(named)
+	if endsGroup {
+		g.fail(described)
 	}
 }
 
 // leave undoes enter, for a task that is waiting or running.
 func (g *Group) leave(t *task, to state) {
 	g.move(t, to)
-	if t.stopWatch != nil {
-		t.stopWatch()
-	}
+	g.unwatchContext(t)
 	if g.queue.Live(t.item) {
 		g.queue.Remove(t.item.ID())
 		g.tasks.Delete(t.item.ID())
@@ -184,6 +279,6 @@ func (g *Group) leave(t *task, to state) {
 		delete(g.active.stillRunning, t.item)
 	}
 	if t.link != nil {
-		t.link.lane.release()
+		g.releaseLane(t.link.lane)
 	}
 }

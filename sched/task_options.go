@@ -18,7 +18,7 @@ func Name(name string) TaskOption {
 
 // Context ties a task or series to ctx, as well as to its group. Each attempt's
 // context has the values of ctx, ahead of the group's, and its deadline. When ctx
-// ends, a pending task is cancelled, a running one sees its context end and is not
+// ends, a pending task is canceled, a running one sees its context end and is not
 // retried, and a series ends. None of that is an error of the group.
 //
 // To pass on only the values, use [context.WithoutCancel]. Context panics if ctx
@@ -37,7 +37,7 @@ func Timeout(d time.Duration) TaskOption {
 
 // Retry runs a failing task up to attempts times in all. The pause before the
 // second attempt is at most first, and doubles each time up to longest; each is
-// random within its upper half. See also [Permanent] and [RetryAfter].
+// random within its upper half. See also [OnRetry], [Permanent] and [RetryAfter].
 //
 // Retry panics unless attempts ≥ 1 and 0 ≤ first ≤ longest.
 func Retry(attempts int, first, longest time.Duration) TaskOption {
@@ -58,15 +58,15 @@ func Jitter(most time.Duration) TaskOption {
 // OnDone has f called exactly once, with the outcome of the task:
 //
 //   - what its last attempt returned, on its worker;
-//   - [ErrFull], [ErrStopped] or the error of Submit's context if it is refused,
-//     before the call that scheduled it returns;
+//   - [ErrFull], [ErrTooCostly], [ErrStopped] or the error of Submit's context if it
+//     is refused, before the call that scheduled it returns;
 //   - [ErrCoalesced] if its key had a task pending, also before that call returns;
-//   - [context.Canceled] if it is cancelled, before Cancel returns;
+//   - [context.Canceled] if it is canceled, before Cancel returns;
 //   - the error of its [Context], if that ends while it is pending;
 //   - if its group drops it, ErrStopped or the error of the context that running
 //     tasks see, on another goroutine.
 //
-// If a task is cancelled or dropped between attempts, the error also wraps that
+// If a task is canceled or dropped between attempts, the error also wraps that
 // of the last. For a series, f is called when it has ended and its last run has
 // finished; the error is nil if the schedule ran out.
 //
@@ -76,13 +76,29 @@ func Jitter(most time.Duration) TaskOption {
 // OnDone panics if f is nil.
 func OnDone(f func(error)) TaskOption {
 	require(f != nil, "nil function")
+	return func(o *taskOptions) { o.onDone = both(o.onDone, f) }
+}
+
+// OnRetry has f called with each attempt that fails and is to be retried, and with
+// its error. It is called on the attempt's worker, before the pause begins. A panic in f
+// crashes the program, even under [WithRecover]. Several OnRetry options are called in
+// the order given. OnRetry panics if f is nil.
+func OnRetry(f func(Info, error)) TaskOption {
+	require(f != nil, "nil function")
 	return func(o *taskOptions) {
-		if earlier := o.onDone; earlier != nil {
-			o.onDone = func(err error) { earlier(err); f(err) }
+		if extra, earlier := o.needExtra(), o.extraStorage.onRetry; earlier != nil {
+			extra.onRetry = func(info Info, err error) { earlier(info, err); f(info, err) }
 		} else {
-			o.onDone = f
+			extra.onRetry = f
 		}
 	}
+}
+
+// Priority orders tasks that are due: one with a higher p goes first, at each of its
+// keys and for a worker. The default is 0, and p may be negative. Priority is strict, so
+// a task waits for as long as higher ones keep coming. It never stops one that is running.
+func Priority(p int) TaskOption {
+	return func(o *taskOptions) { o.priority = p }
 }
 
 // Immediately makes a series run once now, before its schedule's first instant.

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"runtime/pprof"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -214,4 +216,37 @@ func TestOutcomesUseNoTimerOfTheDefaultWheel(t *testing.T) {
 	g.Stop()
 	is(t, "Wait", g.Wait(), nil)
 	equal(t, "Stats", tock.Default().Stats(), before)
+}
+
+// A countingContext counts the functions that wait for it to end.
+type countingContext struct {
+	context.Context
+	watches atomic.Int64
+}
+
+func (c *countingContext) Value(any) any { return nil } // hides the context inside
+
+func (c *countingContext) AfterFunc(f func()) func() bool {
+	c.watches.Add(1)
+	return context.AfterFunc(c.Context, f)
+}
+
+func TestTasksShareOneWatchOnTheirContext(t *testing.T) {
+	const tasks = 50_000
+	g, before := sched.New(t.Context()), liveHeap()
+	inner, cancel := context.WithCancel(t.Context())
+	ctx := &countingContext{Context: inner}
+	g.Go(time.Hour, fail, sched.Context(ctx))
+	for range tasks {
+		g.Go(time.Hour, fail, sched.Context(ctx)).Cancel()
+	}
+	equal(t, "tasks that have ended are kept", liveHeap()-before > 100<<10, false)
+	for range tasks {
+		g.Go(time.Hour, fail, sched.Context(ctx))
+	}
+	cancel()
+	is(t, "Wait", g.Wait(), nil)
+	equal(t, "watches and canceled", [2]int64{ctx.watches.Load(), int64(g.Stats().Canceled)}, [2]int64{1, 2*tasks + 1})
+	equal(t, "memory is kept", liveHeap()-before > 300<<10, false)
+	runtime.KeepAlive(g)
 }
