@@ -215,14 +215,14 @@ func reveal(read Read, whole *Kind) {
 }
 
 func BenchmarkClaim(b *testing.B) {
-	for _, shape := range []struct{ kinds, tenants, jobs int }{{1, 1, 1000}, {1, 1000, 1}, {200, 1, 8}} {
-		in := input(1000)
+	for _, shape := range []struct{ kinds, tenants, jobs int }{{1, 1, 100}, {1, 100, 1}, {500, 1, 4}} {
+		in := input(100)
 		for i := range shape.kinds {
 			k := kind(fmt.Sprint(i))
 			for tenant := range shape.tenants {
 				dues := make([]int, shape.jobs)
 				for j := range dues {
-					dues[j] = j
+					dues[j] = i - shape.kinds*(shape.jobs-j)
 				}
 				k.Sources = append(k.Sources, more(source(fmt.Sprint(tenant), dues...)))
 			}

@@ -30,13 +30,18 @@ type sourceShare struct {
 }
 
 func newClaim(in Input) *claim {
-	c := &claim{Input: in}
+	c := &claim{Input: in, kinds: make([]kindShare, 0, len(in.Kinds))}
+	sources := 0
+	for _, kind := range in.Kinds {
+		sources += len(kind.Sources)
+	}
+	spare := make([]sourceShare, sources) // one allocation for all kinds
 	for _, kind := range in.Kinds {
 		k := kindShare{Kind: kind, allowed: min(kind.Rules.Allow(kind.Running, in.Now), in.Want.Limit)}
 		if k.allowed == 0 {
 			continue
 		}
-		k.sources = make([]sourceShare, 0, len(kind.Sources))
+		k.sources, spare = spare[:0], spare[len(kind.Sources):]
 		for _, source := range kind.Sources {
 			s := sourceShare{Source: source, allowed: min(kind.Rules.Tenant(source.Rule).Allow(source.Running, in.Now), k.allowed)}
 			for s.seen < min(s.allowed, len(s.Jobs)) && !s.Jobs[s.seen].Due.After(in.Now) {
@@ -75,32 +80,29 @@ func (c *claim) pickUnseen() bool {
 
 // shareAmongKinds gives each kind the places of its jobs among the earliest of all.
 func (c *claim) shareAmongKinds() {
-	type entry struct {
-		Position
-		kind *kindShare
-	}
-	var entries []entry
-	for i := range c.kinds {
-		k := &c.kinds[i]
-		entries = slices.Grow(entries, k.seen)
-		for _, s := range k.sources {
-			for _, job := range s.Jobs[:s.seen] {
-				entries = append(entries, entry{job.Position, k})
-			}
-		}
-	}
-	if len(c.kinds) > 1 {
-		slices.SortFunc(entries, func(a, b entry) int { return a.Compare(b.Position) })
-	}
-	n, cutoff := 0, Position{Due: c.Now.Add(time.Nanosecond)}
-	for _, e := range entries {
-		if k := e.kind; len(k.places) < k.allowed {
+	var (
+		jobs   merge
+		n      int
+		cutoff = Position{Due: c.Now.Add(time.Nanosecond)}
+	)
+	if len(c.kinds) == 1 { // it gets every place, whatever the order of its jobs
+		for k := &c.kinds[0]; n < min(k.seen, k.allowed); n++ {
 			k.places = append(k.places, n)
-			if n++; n == c.Want.Limit {
-				cutoff = e.Position
-				break
-			}
 		}
+	} else {
+		jobs = newMerge(c.kinds)
+	}
+	for len(jobs) > 0 && n < c.Want.Limit {
+		k := jobs[0].kind
+		if len(k.places) == k.allowed {
+			jobs.dropSource()
+			continue
+		}
+		k.places = append(k.places, n)
+		if n++; n == c.Want.Limit {
+			cutoff = jobs[0].jobs[0].Position
+		}
+		jobs.advance()
 	}
 	c.Picks = make([]Pick, n)
 	for i := range c.kinds {
@@ -117,12 +119,15 @@ func (c *claim) askForReads(k *kindShare, cutoff Position) {
 		c.Reads = append(c.Reads, Read{Kind: k.Kind, N: k.allowed - len(k.sources)})
 		return
 	}
-	depth, fullDepth := k.depth(share), k.depth(k.allowed)
+	depth, fullDepth := k.depth(share), 0
 	for _, s := range k.sources {
 		if !s.open {
 			continue
 		}
 		if next, _ := s.next(s.seen); mayGrow && next.Compare(cutoff) < 0 {
+			if fullDepth == 0 {
+				fullDepth = k.depth(k.allowed)
+			}
 			c.Reads = append(c.Reads, Read{k.Kind, s.Source, max(min(fullDepth, s.allowed)-s.seen, 1)})
 		} else if s.seen < depth {
 			c.Reads = append(c.Reads, Read{k.Kind, s.Source, min(depth, s.allowed) - s.seen})

@@ -60,7 +60,10 @@ func (r Rule) Allow(running int, now time.Time) int {
 	if r.Stopped(now) {
 		return 0
 	}
-	n := min(r.Limit.rate().Saved(r.bucket(now), now.UnixNano()), math.MaxInt32)
+	n := math.MaxInt32
+	if r.Limit.Every > 0 {
+		n = r.Limit.rate().Saved(r.bucket(now), now.UnixNano())
+	}
 	if r.Limit.Running > 0 {
 		n = min(n, max(r.Limit.Running-running, 0))
 	}
