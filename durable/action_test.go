@@ -1,6 +1,7 @@
 package durable_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tocklib/tock/durable"
+	"github.com/tocklib/tock/durable/internal/store"
 )
 
 func (q queue) ref(id int64) durable.Ref {
@@ -172,4 +174,32 @@ func TestStateIsReadAsPeopleTypeIt(t *testing.T) {
 		mentions(t, err, "the states are waiting, running")
 		equal(t, "the error is short", len(err.Error()) < 200, true)
 	}
+}
+
+// afterAmend is a store that calls f after each commit of a change to many jobs.
+type afterAmend struct {
+	store.Backend
+	f func()
+}
+
+func (a afterAmend) Amend(ctx context.Context, action store.Action, refs []store.Ref) ([]error, error) {
+	defer a.f()
+	return a.Backend.Amend(ctx, action, refs)
+}
+
+func TestCancelAllLetsNoJobStartThatWasHeldUpByAnother(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		worker := db.queue(durable.WithBackoff(time.Hour, time.Hour), quiet)
+		drain := worker.journal(map[string]error{"first": errBoom})
+		check(t, worker.SetOrdered(t.Context(), "k", true))
+		worker.add(durable.Job{Kind: "k", Batch: "b", Payload: []byte("first")})
+		worker.addMany(store.MaxAmend, durable.Job{Kind: "k", Payload: []byte("behind")})
+		worker.Handle("mail", succeed)
+		worker.add(durable.Job{Kind: "mail", After: "b"})
+		equal(t, "runs", drain(), "[first]")
+
+		q := db.queueThrough(afterAmend{db.backend(), worker.drain})
+		check(t, errorOf(q.CancelAll(t.Context(), durable.Filter{State: durable.Waiting})))
+		equal(t, "jobs done", worker.LocalStats().Done, 0)
+	})
 }

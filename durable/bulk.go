@@ -27,6 +27,9 @@ func (q *Queue) RetryAll(ctx context.Context, f Filter) (int, error) {
 
 // CancelAll cancels the waiting jobs that f selects, and returns how many. It refuses a
 // filter that has no condition. Limit, commits and errors are as in [Queue.RetryAll].
+//
+// Without Limit or After it begins with the newest, so that a job which it is yet to cancel
+// does not start because those before it have gone.
 func (q *Queue) CancelAll(ctx context.Context, f Filter) (int, error) {
 	return q.applyAll(ctx, ActionCancel, f)
 }
@@ -55,7 +58,8 @@ func (q *Queue) applyAll(ctx context.Context, action Action, f Filter) (changed 
 }
 
 // Select returns the jobs that [Queue.RetryAll], [Queue.CancelAll] or [Queue.DeleteAll]
-// would change now. After a person has confirmed them, [Queue.Apply] changes those and no others.
+// would change now, in the order in which it would. After a person has confirmed them,
+// [Queue.Apply] changes those and no others.
 func (q *Queue) Select(ctx context.Context, action Action, f Filter) ([]Ref, error) {
 	checked, filter, err := f.forAction(action)
 	if err != nil {
@@ -108,6 +112,11 @@ func (f Filter) forAction(a Action) (store.Action, store.Filter, error) {
 	action, actionErr := a.checked()
 	filter, err := f.checked()
 	filter.Limit = cmp.Or(f.Limit, math.MaxInt)
+	if action != store.Retry && f.Limit == 0 && f.After == 0 {
+		// To remove a job may let a later one start, in an order or after a batch. So the
+		// later ones go first, wherever that does not change which jobs are selected.
+		filter.Descending = true
+	}
 	switch {
 	case actionErr != nil || err != nil:
 		err = cmp.Or(actionErr, err)

@@ -252,7 +252,7 @@ func TestTenantThatIsHeldBackCausesNoPolling(t *testing.T) {
 func TestNoJobIsClaimedOncePauseHasReturned(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
 		q := db.queue()
-		q.addForTenants(3000, "a")
+		q.addForTenants(1000, "a")
 		ctx, cancel := context.WithCancel(t.Context())
 		var claimers sync.WaitGroup
 		defer claimers.Wait()

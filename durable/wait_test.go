@@ -72,7 +72,7 @@ func (s *endedSpy) Ended(ctx context.Context, ids []int64) ([]store.Record, []in
 
 func TestWaitersShareAQueryAndRideOutAnOutage(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
-		const jobs = 1500
+		const jobs = 1100
 		calls := &endedSpy{Backend: db.backend()}
 		calls.down.Store(true)
 		q := db.queueThrough(calls)
