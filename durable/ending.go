@@ -20,7 +20,11 @@ type ending struct {
 	counter        *uint64 // the field of Queue.stats that it counts in, once stored
 	handlerErr     error
 	report         *report // nil if there is nothing to log
+	excused        bool    // it waits for a lock, and no longer counts in its pool's held
 }
+
+// size returns about how many bytes the ending takes.
+func (e *ending) size() int { return 512 + len(e.Error) + len(e.Failures) + len(e.Result) }
 
 // A report is a line for the log.
 type report struct {

@@ -394,3 +394,55 @@ func TestSurvivorWithALongLeaseRescuesAtItsPoll(t *testing.T) {
 		}
 	})
 }
+
+// lockedRows is a store in which a transaction has locked the jobs that a test names.
+type lockedRows struct {
+	store.Backend
+	locked sync.Map // by ID
+}
+
+func (l *lockedRows) Finish(ctx context.Context, outcomes []store.Outcome) ([]store.Verdict, error) {
+	verdicts := make([]store.Verdict, len(outcomes))
+	for i, o := range outcomes {
+		verdicts[i] = store.Busy
+		if _, locked := l.locked.Load(o.ID); !locked {
+			one, err := l.Backend.Finish(ctx, outcomes[i:i+1])
+			if err != nil {
+				return nil, err
+			}
+			verdicts[i] = one[0]
+		}
+	}
+	return verdicts, nil
+}
+
+func TestOutcomesThatWaitForALockStopThePoolOnlyOnceTheyFillMemory(t *testing.T) {
+	onEachStore(t, func(t *testing.T, db database) {
+		backend := &lockedRows{Backend: db.backend()}
+		calls := &spy{Backend: backend}
+		q := db.queueThrough(calls, durable.WithWorkers(2))
+		q.Handle("k", func(ctx context.Context, job durable.JobInfo) error {
+			return durable.SetResult(ctx, make([]byte, len(job.Payload)<<20))
+		})
+		addLocked := func(n int, job durable.Job) {
+			check(t, q.Pause(t.Context(), "k"))
+			for _, id := range q.addMany(n, job) {
+				backend.locked.Store(id, true)
+			}
+			check(t, q.Resume(t.Context(), "k"))
+		}
+		addLocked(20, durable.Job{Kind: "k"})
+		q.start()
+		q.flush()
+		equal(t, "jobs running", q.kind("k").Running, 20)
+
+		addLocked(22, durable.Job{Kind: "k", Payload: []byte{0}})
+		eventually(t, "the pool is full", func() bool { return q.kind("k").Running >= 20+16+4 })
+		awaitMore(t, &calls.finishes, 10)
+		equal(t, "jobs waiting", q.kind("k").Waiting, 2)
+		backend.locked.Clear()
+		q.awaitIdle()
+		q.flush()
+		equal(t, "jobs done", q.kind("k").Done, 42)
+	})
+}

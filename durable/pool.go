@@ -12,7 +12,7 @@ type pool struct {
 	kinds     []string // sorted, and never changed in place
 	size      int
 	running   int    // runs that have not ended
-	held      int    // jobs claimed whose outcomes the store has not answered for
+	held      int    // jobs claimed whose outcomes the store has not answered for, unless excused
 	jobsEnded uint64 // counts the calls of JobEnded
 	atLimit   bool   // the last claim found that a job may be waiting for another to end
 	claims    contact

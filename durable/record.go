@@ -8,66 +8,109 @@ import (
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
-// busyPause is the wait before offering again what a transaction had locked.
-const busyPause = 20 * time.Millisecond
+const (
+	// busyPause is the least wait before offering again what a transaction had locked.
+	busyPause = 20 * time.Millisecond
+	// maxExcusedBytes bounds the outcomes that wait for a lock without counting against
+	// their pools.
+	maxExcusedBytes = 16 << 20
+)
 
-// record stores the outcomes that have come in, with one commit for as many as
-// came in during the last. A job's lease is renewed until this has succeeded.
-func (w *worker) record(ctx context.Context) (time.Duration, error) {
-	waitForBatch(ctx, w.runEnded, func() bool {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		return len(w.endings) == 0 || len(w.endings) >= batchSize || w.running == 0
-	})
-	batch := w.takeEndings()
-	if len(batch) == 0 {
-		return forever, nil
-	}
-	verdicts, err := w.finish(ctx, batch)
-	for i, e := range batch {
-		if err == nil && e.Completion != nil {
-			w.logCompletion(e, verdicts[i])
-		}
-	}
-
-	again := 0
-	ended := make(map[string]bool) // by kind: whether the job itself or a replacement may now start
-	w.mu.Lock()
-	for i, e := range batch {
-		if err != nil || verdicts[i] == store.Busy {
-			w.endings = append(w.endings, e)
-			again++
-			continue
-		}
-		w.settle(e, verdicts[i])
-		ended[e.Kind] = ended[e.Kind] || e.State == store.Waiting && verdicts[i] != store.Completed || e.keyed
-	}
-	w.mu.Unlock()
-	for kind, mayStart := range ended {
-		if mayStart {
-			w.listeners.Wake(kind)
-		} else {
-			w.listeners.JobEnded(kind)
-		}
-	}
-	if again == len(batch) {
-		return busyPause, err
-	}
-	return 0, nil
+// A recorder is the state of the loop that stores outcomes. A job's lease is renewed until
+// its outcome is stored.
+//
+// A user's transaction may keep a running job's row locked for long. That job's outcome is
+// set aside, so that it holds up neither other outcomes nor its pool.
+type recorder struct {
+	*worker
+	locked       []*ending
+	retryLocked  time.Time // when to offer some of those again
+	excusedBytes int
 }
 
-// takeEndings removes the endings for one call to the store from w.endings.
-func (w *worker) takeEndings() []*ending {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	n := 0
-	for size := 0; n < min(len(w.endings), batchSize) && size < batchBytes; n++ {
-		e := w.endings[n]
-		size += len(e.Error) + len(e.Failures) + len(e.Result)
+// record stores the outcomes that have come in, with one commit for as many as came in
+// during the last.
+func (r *recorder) record(ctx context.Context) (time.Duration, error) {
+	if len(r.locked) > 0 && time.Until(r.retryLocked) <= 0 {
+		began := time.Now()
+		failed, err := r.offer(ctx, takeBatch(&r.locked))
+		r.locked, r.retryLocked = append(r.locked, failed...), time.Now().Add(max(busyPause, time.Since(began)))
+		return 0, err
 	}
-	batch := slices.Clone(w.endings[:n])
-	w.endings = slices.Delete(w.endings, 0, n)
+	waitForBatch(ctx, r.runEnded, func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return len(r.endings) == 0 || len(r.endings) >= batchSize || r.running == 0
+	})
+	r.mu.Lock()
+	batch := takeBatch(&r.endings)
+	r.mu.Unlock()
+	switch {
+	case len(batch) > 0:
+		failed, err := r.offer(ctx, batch)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.endings = append(r.endings, failed...)
+		return 0, err
+	case len(r.locked) > 0:
+		return time.Until(r.retryLocked), nil
+	}
+	return forever, nil
+}
+
+// takeBatch removes from the front of a list the endings for one call to the store.
+func takeBatch(endings *[]*ending) []*ending {
+	n := 0
+	for size := 0; n < min(len(*endings), batchSize) && size < batchBytes; n++ {
+		size += (*endings)[n].size()
+	}
+	batch := slices.Clone((*endings)[:n])
+	*endings = slices.Delete(*endings, 0, n)
 	return batch
+}
+
+// offer sends a batch to the store. If that fails, it returns the batch.
+func (r *recorder) offer(ctx context.Context, batch []*ending) (failed []*ending, err error) {
+	verdicts, err := r.finish(ctx, batch)
+	if err != nil {
+		return batch, err
+	}
+	for i, e := range batch {
+		if e.Completion != nil {
+			r.logCompletion(e, verdicts[i])
+		}
+	}
+
+	ended := make(map[string]bool) // by kind: whether the job itself or a replacement may now start
+	r.mu.Lock()
+	for i, e := range batch {
+		if verdicts[i] == store.Busy {
+			r.setAside(e)
+			continue
+		}
+		r.settle(e, verdicts[i])
+		ended[e.Kind] = ended[e.Kind] || e.State == store.Waiting && verdicts[i] != store.Completed || e.keyed
+	}
+	r.mu.Unlock()
+	for kind, mayStart := range ended {
+		if mayStart {
+			r.listeners.Wake(kind)
+		} else {
+			r.listeners.JobEnded(kind)
+		}
+	}
+	return nil, nil
+}
+
+// setAside keeps an ending whose job is locked. The caller holds mu.
+func (r *recorder) setAside(e *ending) {
+	r.locked = append(r.locked, e)
+	if !e.excused && r.excusedBytes < maxExcusedBytes {
+		e.excused = true
+		r.excusedBytes += e.size()
+		e.pool.held--
+		e.pool.roomFreed.send()
+	}
 }
 
 func (w *worker) finish(ctx context.Context, batch []*ending) (_ []store.Verdict, err error) {
@@ -93,24 +136,28 @@ func (w *worker) logCompletion(e *ending, verdict store.Verdict) {
 }
 
 // settle lets go of a job that the store has answered for. The caller holds mu.
-func (w *worker) settle(e *ending, verdict store.Verdict) {
+func (r *recorder) settle(e *ending, verdict store.Verdict) {
 	switch verdict {
 	case store.Refused:
-		w.stats.Refused++
+		r.stats.Refused++
 	case store.Completed:
-		w.stats.Done++
+		r.stats.Done++
 	default:
 		*e.counter++
 	}
-	w.removeSuspect(e)
+	r.removeSuspect(e)
 	e.lease.jobs--
 	if e.lease.jobs == 0 {
-		w.removeLease(e.lease)
+		r.removeLease(e.lease)
 	}
-	w.held--
-	if w.held == 0 {
-		w.drained.send()
+	r.held--
+	if r.held == 0 {
+		r.drained.send()
 	}
-	e.pool.held--
-	e.pool.roomFreed.send()
+	if e.excused {
+		r.excusedBytes -= e.size()
+	} else {
+		e.pool.held--
+		e.pool.roomFreed.send()
+	}
 }

@@ -112,7 +112,7 @@ func (q *Queue) work(ctx context.Context, stepped bool, duties func(*worker)) er
 	q.setWorker(w)
 
 	var loops sync.WaitGroup
-	loops.Go(func() { w.loop(storeCtx, "store outcomes", w.runEnded, w.record) })
+	loops.Go(func() { w.loop(storeCtx, "store outcomes", w.runEnded, (&recorder{worker: w}).record) })
 	loops.Go(func() { w.loop(storeCtx, "renew leases", w.renewNow, w.renew) })
 	loops.Go(func() { w.loop(jobsCtx, "look for aborted jobs", w.abortsChanged, w.findAborted) })
 	loops.Go(func() { w.watch(storeCtx, quit) })
