@@ -23,7 +23,7 @@ func workloads() []harness.Workload {
 	return slices.Concat(all, keyedWorkloads(), jobs.Workloads())
 }
 
-// keyedWorkloads measure sched.Limiter. Its rivals are all other libraries.
+// keyedWorkloads measure sched.Limiter and sched.WorkQueue. Their rivals are all other libraries.
 func keyedWorkloads() []harness.Workload {
-	return slices.Concat(pacedWorkloads(), coalesceWorkloads())
+	return slices.Concat(pacedWorkloads(), admissionWorkloads(), workQueueWorkloads())
 }

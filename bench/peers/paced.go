@@ -66,9 +66,6 @@ func (h *host) visit(context.Context) error {
 type pacer func(ctx context.Context, visits []*host) (wait func() error)
 
 // paced returns a round in which each host is visited ten times.
-//
-// Memory is read twice, each time with whatever garbage there is: when the last task
-// has been added, for each task that has yet to start; and at its peak.
 func paced(pace pacer, shuffled bool) func(*harness.Round) error {
 	return func(r *harness.Round) error {
 		hosts := make([]host, max(1, r.Size/tasksPerHost))
@@ -83,27 +80,36 @@ func paced(pace pacer, shuffled bool) func(*harness.Round) error {
 			load.Seeded().Shuffle(len(visits), func(i, j int) { visits[i], visits[j] = visits[j], visits[i] })
 		}
 
-		r.Begin()
-		held, mapped := memory()
-		used, began := harness.Used(), load.Now()
-		wait := pace(r.Context(), visits)
-		heldAfter, _ := memory()
-		if waiting := countWaiting(hosts); waiting > 0 {
-			r.Report(bytesPerWaiting, (float64(heldAfter)-float64(held))/float64(waiting))
-		}
-		if err := wait(); err != nil {
-			return err
-		}
-		r.Report(untilDone, float64(load.Now()-began))
-		r.Report(cpuPerTask, float64(harness.Used().CPU-used.CPU)/float64(len(visits)))
-		if _, peak := memory(); peak > mapped { // A small round fits in what was mapped before.
-			r.Report(peakPerTask, float64(peak-held)/float64(len(visits)))
-		}
-
+		err := measureWaiting(r, len(visits), func() func() error { return pace(r.Context(), visits) }, func() int { return countWaiting(hosts) })
 		r.Report(tooSoon, float64(countTooSoon(hosts)))
-		r.Report(harness.Lost, float64(countWaiting(hosts)))
-		return nil
+		return err
 	}
+}
+
+// measureWaiting reports the costs of some tasks that wait for limits. add adds them all
+// and returns how to wait for them, and waiting counts those that have yet to start.
+//
+// Memory is read twice, each time with whatever garbage there is: when the last task
+// has been added, for each task that has yet to start; and at its peak.
+func measureWaiting(r *harness.Round, tasks int, add func() (wait func() error), waiting func() int) error {
+	r.Begin()
+	held, mapped := memory()
+	used, began := harness.Used(), load.Now()
+	wait := add()
+	heldAfter, _ := memory()
+	if n := waiting(); n > 0 {
+		r.Report(bytesPerWaiting, (float64(heldAfter)-float64(held))/float64(n))
+	}
+	if err := wait(); err != nil {
+		return err
+	}
+	r.Report(untilDone, float64(load.Now()-began))
+	r.Report(cpuPerTask, float64(harness.Used().CPU-used.CPU)/float64(tasks))
+	if _, peak := memory(); peak > mapped { // A small round fits in what was mapped before.
+		r.Report(peakPerTask, float64(peak-held)/float64(tasks))
+	}
+	r.Report(harness.Lost, float64(waiting()))
+	return nil
 }
 
 func countWaiting(hosts []host) (n int) {

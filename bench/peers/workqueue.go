@@ -26,14 +26,14 @@ var (
 	overlapping  = harness.Metric{Name: "overlapping", Unit: harness.Count, Kind: harness.Fault}
 )
 
-func coalesceWorkloads() []harness.Workload {
+func workQueueWorkloads() []harness.Workload {
 	workload := func(name, about string, delay time.Duration) harness.Workload {
 		return harness.Workload{
-			Name: "coalesce/" + name, Section: "tasks", About: about, Size: load.Million,
+			Name: "work-queue/" + name, Section: "tasks", About: about, Size: load.Million,
 			Metrics: []harness.Metric{timePerEvent, cpuPerEvent, reconciles, overlapping, harness.Lost},
 			Contenders: []harness.Contender{
-				{Name: harness.Tock, Run: coalesce(queueWithTock, delay)},
-				{Name: "client-go", Run: coalesce(queueWithClientGo, delay)},
+				{Name: harness.Tock, Run: reconcileAll(queueWithTock, delay)},
+				{Name: "client-go", Run: reconcileAll(queueWithClientGo, delay)},
 			},
 		}
 	}
@@ -99,9 +99,9 @@ func (c *cluster) awaitReconciled() (stale int) {
 // key. stop returns once no reconcile is running.
 type workQueue func(ctx context.Context, reconcile func(key string)) (add func(key string, d time.Duration), stop func())
 
-// coalesce returns a round in which one goroutine, like an informer, changes objects
+// reconcileAll returns a round in which one goroutine, like an informer, changes objects
 // as fast as the queue takes their keys. It ends when every change has been seen.
-func coalesce(open workQueue, delay time.Duration) func(*harness.Round) error {
+func reconcileAll(open workQueue, delay time.Duration) func(*harness.Round) error {
 	return func(r *harness.Round) error {
 		c := newCluster(max(1, r.Size/eventsPerObject))
 		add, stop := open(r.Context(), c.reconcile)
@@ -132,10 +132,8 @@ func coalesce(open workQueue, delay time.Duration) func(*harness.Round) error {
 
 func queueWithTock(ctx context.Context, reconcile func(string)) (add func(string, time.Duration), stop func()) {
 	g := sched.New(ctx, sched.WithWorkers(reconcilers))
-	objects := sched.NewLimiter[string](g, sched.Limit{Running: 1})
-	add = func(key string, d time.Duration) {
-		g.Go(d, func(context.Context) error { reconcile(key); return nil }, objects.Coalesce(key))
-	}
+	queue := sched.NewWorkQueue(g, func(_ context.Context, key string) error { reconcile(key); return nil })
+	add = func(key string, d time.Duration) { queue.Add(key, d) }
 	return add, func() {
 		g.Stop()
 		must(g.Wait())
