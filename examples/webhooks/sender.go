@@ -25,6 +25,7 @@ type sender struct {
 	transport                  http.RoundTripper
 	perHost                    sched.Limit
 	workers, backlog, attempts int
+	hostBacklog                int // zero for no limit
 	timeout, grace             time.Duration
 }
 
@@ -50,6 +51,9 @@ func (s *sender) run(ctx context.Context, in io.Reader, out io.Writer) error {
 		_ = g.Shutdown(grace) // Wait returns the same error.
 	})()
 	hosts := sched.NewLimiter[string](g, s.perHost)
+	if s.hostBacklog > 0 {
+		hosts.SetMaxPending(s.hostBacklog)
+	}
 	// Following a redirect would turn the POST into a GET, and drop the body.
 	client := &http.Client{Transport: s.transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
@@ -77,8 +81,7 @@ func (s *sender) run(ctx context.Context, in io.Reader, out io.Writer) error {
 			record(r, err)
 			continue
 		}
-		// Submit blocks while g is full, which slows the reader down. OnDone hears of a refusal too.
-		_, _ = g.Submit(ctx, 0, func(ctx context.Context) error { r.Attempts++; return d.post(ctx, client, hosts) },
+		s.submit(ctx, g, func(ctx context.Context) error { r.Attempts++; return d.post(ctx, client, hosts) },
 			hosts.Key(d.host),
 			sched.Timeout(s.timeout),
 			sched.Retry(s.attempts, firstBackoff, longestBackoff),
@@ -90,4 +93,14 @@ func (s *sender) run(ctx context.Context, in io.Reader, out io.Writer) error {
 	}
 	waitErr := g.Wait()
 	return errors.Join(readErr, waitErr, writeErr, undelivered)
+}
+
+// submit adds a delivery. A full group slows the reader down. A full host must not, so
+// its delivery is turned away. OnDone hears of a refusal, so the errors are not needed.
+func (s *sender) submit(ctx context.Context, g *sched.Group, post func(context.Context) error, opts ...sched.TaskOption) {
+	if stats := g.Stats(); stats.Pending+stats.Running < s.backlog && ctx.Err() == nil {
+		_, _ = g.TrySubmit(0, post, opts...)
+	} else {
+		_, _ = g.Submit(ctx, 0, post, opts...)
+	}
 }
