@@ -8,8 +8,14 @@
 // # Limits
 //
 // A [Limiter] bounds tasks by key: so many at once and so often for each host,
-// tenant or object. It can also keep a key to one pending task. A task that is held
-// back costs no worker and no goroutine.
+// tenant or object. A task may have keys of several, with a cost for each, and a
+// [Priority]. One that is held back costs no worker and no goroutine.
+//
+// # Results, changes and batches
+//
+// [Do] returns a task's result to a caller that waits. A [WorkQueue] calls a function
+// for keys that have changed, and a [Batcher] for values that it has gathered. All
+// three run as tasks of a group, under its limits.
 //
 // # Ending
 //
@@ -21,12 +27,12 @@
 // # Errors
 //
 // The first error cancels the group and is what Wait returns, unless there is an
-// error handler ([WithErrorHandler]). Only a task's last attempt counts. A panic
-// crashes the program, as under a go statement, unless [WithRecover] is given. A
-// task that calls [runtime.Goexit] counts as having returned nil.
+// error handler ([WithErrorHandler]). Only a task's last attempt counts; [OnRetry]
+// hears of the others. A panic crashes the program, as under a go statement, unless
+// [WithRecover] is given. A task that calls [runtime.Goexit] counts as having returned nil.
 //
 // # Testing
 //
-// A Group made inside a [testing/synctest] bubble runs on its fake time, with no
-// rounding, and must be used only there. One made outside must stay outside.
+// A Group made inside a [testing/synctest] bubble runs on its fake time, exactly,
+// and must be used only there. One made outside must stay outside.
 package sched

@@ -10,8 +10,9 @@ import (
 )
 
 var (
-	// ErrFull is why a task is refused at the limit of [WithMaxPending] or
-	// [Limiter.SetMaxPending].
+	// ErrFull is why a task is refused at the limit of [WithMaxPending]. At that of
+	// [Limiter.SetMaxPending] the error names the key as the cause, and [errors.Is]
+	// finds ErrFull in it.
 	ErrFull = errors.New("sched: group is full")
 
 	// ErrTooCostly is why a task is refused whose [Limiter.Cost] is above the Burst
@@ -26,6 +27,12 @@ var (
 	// out, because its key had one pending. It is never an error of the group.
 	ErrCoalesced = errors.New("sched: task was coalesced with a pending one")
 )
+
+// keyFullError is ErrFull for a key.
+type keyFullError struct{}
+
+func (keyFullError) Error() string { return "sched: key is full" }
+func (keyFullError) Unwrap() error { return ErrFull }
 
 // A TaskError is an error of a task or series that has a [Name].
 type TaskError struct {

@@ -115,3 +115,91 @@ func ExampleLimit_String() {
 	// 1 every 1m0s
 	// no limit
 }
+
+func ExampleLimiter_Cost() {
+	g := sched.New(context.Background())
+	tenants := sched.NewLimiter[string](g, sched.Limit{Running: 4})
+	tokens := sched.NewLimiter[string](g, sched.Limit{Every: time.Millisecond, Burst: 2000})
+	g.Go(0, say("summarize"), tenants.Key("acme"), tokens.Cost("account", 1200))
+	fmt.Println(g.Wait())
+	_, err := g.TrySubmit(0, say("translate"), tenants.Key("acme"), tokens.Cost("account", 5000))
+	fmt.Println(err)
+	// Output:
+	// summarize
+	// <nil>
+	// sched: cost is above the key's burst
+}
+
+func ExampleLimiter_Adjust() {
+	g := sched.New(context.Background())
+	tokens := sched.NewLimiter[string](g, sched.Limit{Every: time.Hour, Burst: 1000})
+	const estimate = 800
+	for range 2 { // The second can start because the first gives back what it did not use.
+		g.Go(0, func(context.Context) error {
+			used := 150
+			fmt.Println("used", used)
+			tokens.Adjust("account", used-estimate)
+			return nil
+		}, tokens.Cost("account", estimate))
+	}
+	fmt.Println(g.Wait())
+	// Output:
+	// used 150
+	// used 150
+	// <nil>
+}
+
+func ExampleLimiter_SetMaxPending() {
+	g := sched.New(context.Background())
+	defer g.Stop()
+	hosts := sched.NewLimiter[string](g, sched.Limit{Running: 1})
+	hosts.SetMaxPending(1)
+	for _, host := range []string{"a.example", "a.example", "b.example"} {
+		_, err := g.TrySubmit(time.Hour, say("fetch"), hosts.Key(host))
+		fmt.Println(host, "is full:", errors.Is(err, sched.ErrFull))
+	}
+	// Output:
+	// a.example is full: false
+	// a.example is full: true
+	// b.example is full: false
+}
+
+func ExampleGroup_MostHeld() {
+	g := sched.New(context.Background())
+	defer g.Stop()
+	hosts := sched.NewLimiter[string](g, sched.Limit{Running: 2})
+	hosts.SetName("hosts")
+	hosts.Hold("example.com", time.Hour)
+	for range 3 {
+		g.Go(0, say("fetch"), hosts.Key("example.com"))
+	}
+	for _, k := range g.MostHeld(10) {
+		fmt.Printf("%s: %s holds back %d (%v)\n", k.Limiter, k.Key, k.Held, k.Limit)
+	}
+	// Output: hosts: example.com holds back 3 (2 at once)
+}
+
+func ExamplePriority() {
+	g := sched.New(context.Background(), sched.WithWorkers(1))
+	g.Delay(0, func() { // The only worker is busy while both come due.
+		g.Go(0, say("bulk"))
+		g.Go(0, say("interactive"), sched.Priority(1))
+	})
+	fmt.Println(g.Wait())
+	// Output:
+	// interactive
+	// bulk
+	// <nil>
+}
+
+func ExampleOnRetry() {
+	g := sched.New(context.Background())
+	g.Go(0, func(context.Context) error { return errors.New("no route") },
+		sched.Retry(3, time.Millisecond, time.Second),
+		sched.OnRetry(func(info sched.Info, err error) { fmt.Println("attempt", info.Attempt, "failed:", err) }))
+	fmt.Println(g.Wait())
+	// Output:
+	// attempt 1 failed: no route
+	// attempt 2 failed: no route
+	// no route
+}

@@ -209,7 +209,7 @@ func TestCancelRacesStartAndEndingToOneOutcome(t *testing.T) {
 		var runs uint64
 		for i := range n {
 			runs += uint64(ran[i].Load())
-			equal(t, "ran and was cancelled", ran[i].Load()+canceled[i].Load() > 1, false)
+			equal(t, "ran and was canceled", ran[i].Load()+canceled[i].Load() > 1, false)
 			equal(t, "told", told[i].Load(), 1)
 		}
 		equal(t, "done", st.Done, runs)

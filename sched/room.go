@@ -34,7 +34,7 @@ func (g *Group) accept(t *task, o *taskOptions, now int64) error {
 		if g.phase == open && !k.limit.rate().Fits(c.cost) {
 			why = ErrTooCostly
 		} else if why == nil && k.freeRoom() <= 0 {
-			why = ErrFull
+			why = keyFullError{}
 		}
 	}
 	if why == nil {
@@ -50,7 +50,7 @@ func (g *Group) freeRoom() int    { return g.maxPending - g.counts.room() }
 func (k *keyState) freeRoom() int { return k.limiter.maxPending - int(k.room) }
 
 func isFull(refusal error) bool {
-	return refusal == ErrFull //nolint:errorlint // errors.Is could call a user's method under the lock
+	return refusal == ErrFull || refusal == keyFullError{} //nolint:errorlint // errors.Is could call a user's method under the lock
 }
 
 // refuse turns a task away. isError makes that an error of the group, unless the

@@ -292,3 +292,23 @@ func TestOverHTTP(t *testing.T) {
 		t.Errorf("received %q, want %q", got, want)
 	}
 }
+
+func TestThrottledHostDoesNotHoldUpTheOthers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		s := newSender(func(w http.ResponseWriter, r *http.Request) {
+			if r.Host == "receiver.test" {
+				w.Header().Set("Retry-After", "600")
+				w.WriteHeader(http.StatusTooManyRequests)
+			} else if late := time.Since(began); late > 0 {
+				t.Errorf("the other host's delivery came after %v", late)
+			}
+		})
+		s.hostBacklog = 3
+		other := strings.NewReader(`{"id":"x","url":"http://other.test/"}`)
+		got := send(t.Context(), t, s, io.MultiReader(lines(50), other))
+		if want := []receipt{{50, "49", 0, "sched: key is full"}, {51, "x", 1, ""}}; !slices.Equal(got[49:], want) {
+			t.Errorf("got %+v, want %+v", got[49:], want)
+		}
+	})
+}
