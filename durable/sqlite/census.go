@@ -2,8 +2,7 @@ package sqlite
 
 import (
 	"context"
-	"maps"
-	"slices"
+	"math"
 	"time"
 
 	"github.com/tocklib/tock/durable/internal/store"
@@ -11,6 +10,9 @@ import (
 
 // A census counts jobs at one time. It reads an index entry for each job that is waiting,
 // and the row of each that runs. Finished jobs are counted as they finish.
+//
+// To count a range of an index is several times faster than to group or test its entries.
+// So eligible jobs are counted tenant by tenant, as each tenant that has any has a row.
 type census struct {
 	*session
 	now   time.Time
@@ -56,7 +58,7 @@ func (c *census) kinds() (kinds []store.Kind, err error) {
 	for i := 0; err == nil && i < len(all); i++ {
 		var inForce bool
 		k := &all[i]
-		if inForce, err = c.completeKind(k); inForce || k.Waiting+k.Running+k.Done+k.Dead+k.Canceled > 0 {
+		if inForce, err = c.completeKind(k, lagRows/len(all)); inForce || k.Waiting+k.Running+k.Done+k.Dead+k.Canceled > 0 {
 			kinds = append(kinds, *k)
 		}
 	}
@@ -64,26 +66,29 @@ func (c *census) kinds() (kinds []store.Kind, err error) {
 }
 
 // completeKind fills in the rest of a kind, and reports whether it has any rule in force.
-func (c *census) completeKind(k *store.Kind) (inForce bool, err error) {
+func (c *census) completeKind(k *store.Kind, lagRows int) (inForce bool, err error) {
 	const (
 		rest = `
-			SELECT waiting.*, tenants.* FROM (
-				SELECT count(*), count(*) FILTER (WHERE due_at > +:now OR blocked >= 4)
-				FROM tock_jobs INDEXED BY tock_jobs_queued WHERE state = 'waiting' AND kind = +:kind
-			) waiting, (
-				SELECT sum(paused), sum(held_until > +:now), max(max_running OR every OR burst) FROM tock_tenants WHERE kind = +:kind
-			) tenants`
+			WITH waiting AS NOT MATERIALIZED (
+				SELECT blocked, tenant, due_at FROM tock_jobs INDEXED BY tock_jobs_queued WHERE state = 'waiting' AND kind = +:kind)
+			SELECT
+				coalesce(sum((SELECT count(*) FROM waiting WHERE blocked = 0 AND tenant = t.tenant AND due_at <= +:now)), 0)
+					+ (SELECT count(*) FROM waiting WHERE blocked BETWEEN 1 AND 3 AND +due_at <= +:now),
+				coalesce(sum((SELECT count(*) FROM waiting WHERE blocked = 0 AND tenant = t.tenant AND due_at > +:now)), 0)
+					+ (SELECT count(*) FROM waiting WHERE blocked > 0 AND (+blocked >= 4 OR +due_at > +:now)),
+				count(*), sum(paused), sum(held_until > +:now), max(max_running OR every OR burst)
+			FROM tock_tenants t WHERE kind = +:kind`
 		firstStarted = `SELECT min(started_at), id FROM tock_jobs INDEXED BY tock_jobs_running WHERE state = 'running' AND kind = +:kind`
 	)
 	var (
-		notDue  int
-		limited bool
+		notDue, tenants int
+		limited         bool
 	)
 	k.Now, c.rules[k.Name] = c.now, k.KindRules
 	a := args{"kind": k.Name, "now": c.now}
-	err = c.get(rest, a, &k.Waiting, &notDue, &k.PausedTenants, &k.HeldTenants, &limited)
-	if k.Due = k.Waiting - notDue; err == nil && k.Due > 0 {
-		k.Ready, err = c.kindReady(k.Name)
+	err = c.get(rest, a, &k.Due, &notDue, &tenants, &k.PausedTenants, &k.HeldTenants, &limited)
+	if k.Waiting = k.Due + notDue; err == nil && k.Due > 0 {
+		k.Ready, err = c.kindReady(k.Name, tenants, lagRows)
 	}
 	if err == nil && k.Running > 0 {
 		err = c.get(firstStarted, a, &k.FirstStarted, &k.FirstStartedID)
@@ -96,7 +101,7 @@ func (b *backend) Tenants(ctx context.Context, kind string, scope store.Scope) (
 	err = b.census(ctx, func(c *census) error {
 		kinds, err := collect(c.session, kinds, args{"kind": kind}, column[string])
 		for i := 0; err == nil && i < len(kinds); i++ {
-			tenants, err = c.appendTenants(tenants, kinds[i], scope)
+			tenants, err = c.appendTenants(tenants, kinds[i], scope, lagRows/len(kinds))
 		}
 		return err
 	})
@@ -114,12 +119,19 @@ func tenantRange(scope store.Scope) args {
 	return args{"first": "", "last": lastName}
 }
 
-func (c *census) appendTenants(tenants []store.Tenant, kind string, scope store.Scope) ([]store.Tenant, error) {
+func (c *census) appendTenants(tenants []store.Tenant, kind string, scope store.Scope, lagRows int) ([]store.Tenant, error) {
 	const (
-		counts = `
+		lines = `
+			WITH eligible AS NOT MATERIALIZED (
+				SELECT tenant, due_at FROM tock_jobs INDEXED BY tock_jobs_queued WHERE state = 'waiting' AND kind = +:kind AND blocked = 0)
+			SELECT paused, held_until, max_running, every, burst, full_at, tenant,
+				(SELECT count(*) FROM eligible WHERE tenant = t.tenant AND due_at <= +:now),
+				(SELECT count(*) FROM eligible WHERE tenant = t.tenant AND due_at > +:now)
+			FROM tock_tenants t WHERE kind = +:kind AND tenant BETWEEN +:first AND +:last`
+		others = `
 			SELECT tenant, count(*), count(*) FILTER (WHERE due_at <= +:now AND blocked < 4), 0, 0, 0
 			FROM tock_jobs INDEXED BY tock_jobs_queued
-			WHERE state = 'waiting' AND kind = +:kind AND blocked IN (0, 1, 2, 3, 4, 5, 6, 7) AND tenant BETWEEN +:first AND +:last
+			WHERE state = 'waiting' AND kind = +:kind AND blocked IN (1, 2, 3, 4, 5, 6, 7) AND tenant BETWEEN +:first AND +:last
 			GROUP BY kind, blocked, tenant
 			UNION ALL
 			SELECT tenant, 0, 0, count(*), 0, 0 FROM tock_jobs INDEXED BY tock_jobs_retrying
@@ -130,26 +142,23 @@ func (c *census) appendTenants(tenants []store.Tenant, kind string, scope store.
 			UNION ALL
 			SELECT tenant, 0, 0, 0, 0, jobs FROM tock_counts
 			WHERE kind = +:kind AND state = 'dead' AND tenant BETWEEN +:first AND +:last AND jobs > 0`
-		rules = `
-			SELECT paused, held_until, max_running, every, burst, full_at, tenant, freed_at
-			FROM tock_tenants WHERE kind = +:kind AND tenant BETWEEN +:first AND +:last`
 	)
 	var (
-		byName = make(map[string]*store.Tenant)
-		freed  = make(map[string]time.Time)
+		index  = make(map[string]int) // in tenants
 		row    store.Tenant
-		at     time.Time
+		notDue int
+		anyDue int // tenants
 	)
-	tenant := func() *store.Tenant {
-		if byName[row.Name] == nil {
-			byName[row.Name] = &store.Tenant{Kind: kind, Name: row.Name, Census: store.Census{Now: c.now}}
+	tenant := func(name string) *store.Tenant {
+		if _, ok := index[name]; !ok {
+			index[name], tenants = len(tenants), append(tenants, store.Tenant{Kind: kind, Name: name, Census: store.Census{Now: c.now}})
 		}
-		return byName[row.Name]
+		return &tenants[index[name]]
 	}
 	a := tenantRange(scope)
 	a["kind"], a["now"] = kind, c.now
-	err := c.each(counts, a, []any{&row.Name, &row.Waiting, &row.Due, &row.Retrying, &row.Running, &row.Dead}, func() bool {
-		t := tenant()
+	err := c.each(others, a, []any{&row.Name, &row.Waiting, &row.Due, &row.Retrying, &row.Running, &row.Dead}, func() bool {
+		t := tenant(row.Name)
 		t.Waiting, t.Due, t.Retrying = t.Waiting+row.Waiting, t.Due+row.Due, t.Retrying+row.Retrying
 		t.Running, t.Dead = t.Running+row.Running, t.Dead+row.Dead
 		return true
@@ -157,25 +166,22 @@ func (c *census) appendTenants(tenants []store.Tenant, kind string, scope store.
 	if err != nil {
 		return nil, err
 	}
-	err = c.each(rules, a, append(ruleFields(&row.Rule), &row.Name, &at), func() bool {
-		if byName[row.Name] != nil || row.InForce(c.now) {
-			tenant().Rule, freed[row.Name] = row.Rule, at
+	err = c.each(lines, a, append(ruleFields(&row.Rule), &row.Name, &row.Due, &notDue), func() bool {
+		if _, hasJobs := index[row.Name]; hasJobs || row.Due+notDue > 0 || row.InForce(c.now) {
+			t := tenant(row.Name)
+			t.Rule, t.Waiting, t.Due = row.Rule, t.Waiting+row.Due+notDue, t.Due+row.Due
+			anyDue += min(row.Due, 1)
 		}
 		return true
 	})
-	if err != nil {
-		return nil, err
+	if err != nil || anyDue == 0 {
+		return tenants, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(byName)) { // in the order of the index
-		t := byName[name]
-		if t.Due > 0 {
-			if t.Ready, err = c.tenantReady(owner{kind, name}, t.Rule, freed[name], lagRows/len(byName)); err != nil {
-				return nil, err
-			}
-		}
-		tenants = append(tenants, *t)
+	waits, err := c.waits(kind, scope, math.MaxInt32, lagRows/anyDue)
+	for _, w := range waits {
+		tenant(w.tenant).Ready = w.since
 	}
-	return tenants, nil
+	return tenants, err
 }
 
 func (b *backend) Batches(ctx context.Context, name string, scope store.Scope) (batches []store.Batch, err error) {

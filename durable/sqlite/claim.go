@@ -43,8 +43,8 @@ func (c *claimer) Claim(ctx context.Context, want store.Want) (got store.Claim, 
 
 // A claim is one call of Claim. Under the write lock it peeks at the kinds with the
 // earliest heads, at their tenants whose turn is next, and at the first jobs of those
-// (peek.go). Package plan picks among them. The claim starts the picks, and then stores
-// what it has learned of each tenant and kind (line.go), so that the next claim need not
+// (line.go, peek.go). Package plan picks among them. The claim starts the picks, and then stores
+// what it has learned of each tenant and kind (place.go), so that the next claim need not
 // look at one that cannot start a job.
 type claim struct {
 	peeker
@@ -53,6 +53,8 @@ type claim struct {
 	kinds    map[*plan.Kind]*kind
 	sources  map[*plan.Source]*source
 	input    plan.Input
+	lines    []*kind        // whose lines were read
+	plain    []*kind        // that were read together instead
 	nextKind *plan.Position // the head of the first kind that may have due jobs and was not read
 	idle     int            // tenants and kinds that were read, and had no job to start
 }

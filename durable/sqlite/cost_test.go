@@ -262,6 +262,22 @@ func TestPruningStepsOverTheMembersOfAnOpenBatchOnlyOnce(t *testing.T) {
 	f.verify()
 }
 
+func TestPruningStepsOverAKindThatIsKeptLongerOnlyOnce(t *testing.T) {
+	t.Parallel()
+	const jobs = 5000
+	f := newFile(t)
+	f.fill(jobs, `iif(i % 10, 'billing', 'mail')`, `''`, `'done'`, `i`)
+	keep := func(d time.Duration) {
+		must(t, f.PutTerms(t.Context(), []string{"billing"}, store.Terms{KeepFinished: d}, 0, 0))
+	}
+	keep(store.MaxDuration)
+	equal(t, "jobs pruned", f.prune(2*jobs), jobs/10)
+	atMost(t, "pages read the next time", f.pagesRead(func() { f.prune(2 * jobs) }), 60)
+	equal(t, "jobs listed", len(f.list(store.Filter{Kind: "billing", Limit: jobs})), jobs-jobs/10)
+	keep(time.Second)
+	equal(t, "jobs pruned on shorter terms", f.prune(2*jobs), jobs-jobs/10)
+}
+
 func TestProgressOfABatchIsHadWithoutReadingItsMembers(t *testing.T) {
 	t.Parallel()
 	cost := func(members int) int {
@@ -272,7 +288,7 @@ func TestProgressOfABatchIsHadWithoutReadingItsMembers(t *testing.T) {
 		equal(t, "members that are due", batches[0].Due, members)
 		return pages
 	}
-	atMost(t, "pages read among four times as many", cost(8*lagRows), cost(2*lagRows)+20)
+	atMost(t, "pages read among four times as many", cost(4*lagRows), cost(lagRows)+20)
 }
 
 func TestClaimIsBoundedByLargeErrorsToo(t *testing.T) {

@@ -1,8 +1,10 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/tocklib/tock/durable/internal/plan"
@@ -18,11 +20,11 @@ type edit struct {
 	*session
 	now time.Time
 
-	eligible map[owner]plan.Position // the earliest job of each tenant that has become so
-	blocked  map[string]bool         // kinds that have got a job that is not eligible
-	madeWay  map[owner]bool          // tenants of which a job has stopped running or waiting
-	counts   map[tally]int           // finished jobs to add
-	members  map[batchID]*members    // to add; each batch may have closed
+	eligible map[owner]plan.Position  // the earliest job of each tenant that has become so
+	heads    map[string]plan.Position // see noteHead
+	madeWay  map[owner]bool           // tenants of which a job has stopped running or waiting
+	counts   map[tally]int            // finished jobs to add
+	members  map[batchID]*members     // to add; each batch may have closed
 
 	wake       map[string]bool // kinds to tell this process's queues of
 	unreleased bool            // tock_closed has rows
@@ -37,7 +39,7 @@ type tally struct{ kind, state, tenant string }
 func newEdit(s *session) *edit {
 	return &edit{
 		session: s, now: now(), eligible: make(map[owner]plan.Position), madeWay: make(map[owner]bool),
-		counts: make(map[tally]int), members: make(map[batchID]*members), blocked: make(map[string]bool), wake: make(map[string]bool),
+		counts: make(map[tally]int), members: make(map[batchID]*members), heads: make(map[string]plan.Position), wake: make(map[string]bool),
 	}
 }
 
@@ -75,7 +77,7 @@ func (e *edit) do(f func(*edit) error) error {
 		return err
 	}
 	// In this order, as a batch that closes makes jobs eligible.
-	for _, settle := range []func() error{e.settleBatches, e.settleCounts, e.settleMadeWay, e.settleEligible, e.settleBlocked} {
+	for _, settle := range []func() error{e.settleBatches, e.settleCounts, e.settleMadeWay, e.settleLines} {
 		if err := settle(); err != nil {
 			return err
 		}
@@ -86,9 +88,18 @@ func (e *edit) do(f func(*edit) error) error {
 // noteWaiting notes that a job waits from now on, and what blocks it.
 func (e *edit) noteWaiting(o owner, at plan.Position, blocked int) {
 	if blocked != 0 {
-		e.blocked[o.kind] = true
+		e.noteHead(o.kind, plan.Position{})
 	} else if first, ok := e.eligible[o]; !ok || at.Compare(first) < 0 {
 		e.eligible[o] = at
+		e.noteHead(o.kind, at)
+	}
+}
+
+// noteHead notes that a kind must have a row, as every kind with a job or a rule does. Its
+// head must be no later than the position, unless that is zero.
+func (e *edit) noteHead(kind string, at plan.Position) {
+	if head := e.heads[kind]; head.Due.IsZero() || !at.Due.IsZero() && at.Compare(head) < 0 {
+		e.heads[kind] = at
 	}
 }
 
@@ -114,109 +125,91 @@ func (e *edit) noteEnd(o owner, batch, state string) {
 
 func (e *edit) settleCounts() error {
 	const add = `
-		INSERT INTO tock_counts VALUES (:kind, :state, :tenant, :jobs)
-		ON CONFLICT DO UPDATE SET jobs = jobs + :jobs`
+		INSERT OR FAIL INTO tock_counts SELECT value->>0, value->>1, value->>2, value->>3 FROM jsonb_each(:rows) WHERE TRUE
+		ON CONFLICT DO UPDATE SET jobs = jobs + excluded.jobs`
+	var counts rows
 	for t, n := range e.counts {
-		if err := e.exec(add, args{"kind": t.kind, "state": t.state, "tenant": t.tenant, "jobs": n}); err != nil {
-			return err
-		}
+		counts.add(t.kind, t.state, t.tenant, n)
 	}
-	return nil
+	return e.execRows(add, counts, e.now)
 }
 
 // settleMadeWay puts back in line the tenants that were at their limits. In an ordered
 // kind any job that makes way may give its tenant another head.
 func (e *edit) settleMadeWay() error {
 	const (
-		bounds = `
-			SELECT ordered, EXISTS (SELECT 1 FROM tock_tenants INDEXED BY tock_tenants_at_limit WHERE kind = k.kind AND at_limit)
-			FROM tock_kinds k WHERE kind = +:kind`
+		anyBounded = `
+			SELECT EXISTS (SELECT 1 FROM tock_kinds INDEXED BY tock_kinds_ordered WHERE ordered)
+				OR EXISTS (SELECT 1 FROM tock_tenants INDEXED BY tock_tenants_at_limit WHERE at_limit)`
+		bounded = `
+			SELECT kind, ordered FROM json_each(:kinds) CROSS JOIN tock_kinds k ON k.kind = value
+			WHERE ordered OR EXISTS (SELECT 1 FROM tock_tenants INDEXED BY tock_tenants_at_limit WHERE kind = k.kind AND at_limit)`
 		rejoin = `
-			UPDATE tock_tenants AS t SET at_limit = 0, freed_at = iif(:ordered, :now, freed_at), due_at = (
+			UPDATE OR FAIL tock_tenants AS t SET at_limit = 0, freed_at = iif(:ordered, :now, freed_at), due_at = (
 				SELECT min(due_at) FROM tock_jobs INDEXED BY tock_jobs_queued
 				WHERE state = 'waiting' AND kind = t.kind AND blocked = 0 AND tenant = t.tenant)
-			WHERE kind = +:kind AND tenant IN (SELECT value FROM json_each(:tenants)) AND (:ordered OR at_limit)
+			WHERE kind = +:kind AND tenant IN (SELECT value FROM json_each(:tenants)) AND (:ordered OR +at_limit)
 			RETURNING due_at`
 	)
-	byKind := make(map[string][]string)
+	if len(e.madeWay) == 0 {
+		return nil
+	}
+	var isAnyBounded bool
+	if err := e.get(anyBounded, nil, &isAnyBounded); err != nil || !isAnyBounded {
+		return err
+	}
+	tenants := make(map[string][]string)
 	for o := range e.madeWay {
-		byKind[o.kind] = append(byKind[o.kind], o.tenant)
+		tenants[o.kind] = append(tenants[o.kind], o.tenant)
 	}
-	for kind, tenants := range byKind {
+	kinds, err := collect(e.session, bounded, args{"kinds": slices.Collect(maps.Keys(tenants))},
+		func(k *store.Kind) []any { return []any{&k.Name, &k.Ordered} })
+	for i := 0; err == nil && i < len(kinds); i++ {
 		var (
-			ordered, atLimit bool
-			due, first       time.Time
+			k  = &kinds[i]
+			at plan.Position
 		)
-		_, err := e.find(bounds, args{"kind": kind}, &ordered, &atLimit)
-		if ordered || atLimit {
-			err = e.each(rejoin, args{"kind": kind, "tenants": tenants, "ordered": ordered, "now": e.now}, column(&due), func() bool {
-				first = earliest(first, due)
-				return true
-			})
-		}
-		if !first.IsZero() {
-			err = errors.Join(err, e.moveHeadBack(kind, plan.Position{Due: first}, false))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// settleEligible tells the lines of the jobs that have become eligible. A tenant that had
-// no due job goes to the back.
-func (e *edit) settleEligible() error {
-	const join = `
-		INSERT INTO tock_tenants (kind, tenant, due_at, turn_at) VALUES (:kind, :tenant, :due, :now)
-		ON CONFLICT DO UPDATE SET due_at = :due, turn_at = iif(due_at <= :now, turn_at, :now)
-		WHERE due_at IS NULL OR :due < due_at`
-	heads, joined := make(map[string]plan.Position), make(map[string]bool)
-	for o, at := range e.eligible {
-		n, err := e.change(join, args{"kind": o.kind, "tenant": o.tenant, "due": at.Due, "now": e.now})
-		if err != nil {
-			return err
-		}
-		if head, ok := heads[o.kind]; !ok || at.Compare(head) < 0 {
-			heads[o.kind] = at
-		}
-		joined[o.kind] = joined[o.kind] || n > 0
-	}
-	for kind, at := range heads {
-		if err := e.moveHeadBack(kind, at, joined[kind]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (e *edit) settleBlocked() error {
-	for kind := range e.blocked {
-		if err := e.addKind(kind); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// addKind gives a kind a row, as every kind with a job or a rule must have.
-func (e *edit) addKind(kind string) error {
-	return e.exec(`INSERT INTO tock_kinds (kind) VALUES (:kind) ON CONFLICT DO NOTHING`, args{"kind": kind})
-}
-
-// moveHeadBack makes a kind's head no later than a position. It also notes the time if a
-// tenant has just joined the kind's line.
-func (e *edit) moveHeadBack(kind string, to plan.Position, joined bool) error {
-	const (
-		move = `
-			INSERT INTO tock_kinds (kind, head_due_at, head_id) VALUES (:kind, :due, :id)
-			ON CONFLICT DO UPDATE SET head_due_at = :due, head_id = :id
-			WHERE head_due_at IS NULL OR (:due, :id) < (head_due_at, head_id)`
-		note = `UPDATE tock_kinds SET turn_at = max(turn_at, :now) WHERE kind = +:kind`
-	)
-	err := e.exec(move, args{"kind": kind, "due": to.Due, "id": to.ID})
-	if err == nil && joined {
-		err = e.exec(note, args{"kind": kind, "now": e.now})
+		err = e.each(rejoin, args{"kind": k.Name, "tenants": tenants[k.Name], "ordered": k.Ordered, "now": e.now}, column(&at.Due), func() bool {
+			e.noteHead(k.Name, at)
+			return true
+		})
 	}
 	return err
+}
+
+// settleLines tells the lines of the jobs that have become eligible. A tenant that had
+// no due job goes to the back.
+func (e *edit) settleLines() (err error) {
+	const (
+		join = `
+			INSERT OR FAIL INTO tock_tenants (kind, tenant, due_at, turn_at)
+			SELECT value->>0, value->>1, value->>2, :now FROM jsonb_each(:rows) WHERE TRUE
+			ON CONFLICT DO UPDATE SET due_at = excluded.due_at, turn_at = iif(due_at <= :now, turn_at, :now)
+			WHERE due_at IS NULL OR excluded.due_at < due_at`
+		moveHeads = `
+			INSERT OR FAIL INTO tock_kinds (kind, head_due_at, head_id)
+			SELECT value->>0, value->>1, value->>2 FROM jsonb_each(:rows) WHERE TRUE
+			ON CONFLICT DO UPDATE SET head_due_at = excluded.head_due_at, head_id = excluded.head_id
+			WHERE excluded.head_due_at IS NOT NULL
+				AND (head_due_at IS NULL OR (excluded.head_due_at, excluded.head_id) < (head_due_at, head_id))`
+		noteTurns = `
+			UPDATE OR FAIL tock_kinds SET turn_at = max(turn_at, :now) WHERE kind IN (SELECT value->>0 FROM jsonb_each(:rows))`
+	)
+	var (
+		places, heads rows
+		joined        int
+	)
+	for o, at := range e.eligible {
+		places.add(o.kind, o.tenant, at.Due)
+	}
+	for kind, at := range e.heads {
+		heads.add(kind, at.Due, at.ID)
+	}
+	if len(places) > 0 {
+		joined, err = e.change(join, args{"rows": places, "now": e.now})
+	}
+	if err = cmp.Or(err, e.execRows(moveHeads, heads, e.now)); err != nil || joined == 0 {
+		return err
+	}
+	return e.execRows(noteTurns, heads, e.now)
 }

@@ -21,13 +21,13 @@ import (
 // A file is a backend with shorthands that fail the test on an error.
 type file struct {
 	*backend
-	t    *testing.T
+	t    testing.TB
 	path string
 }
 
-func newFile(t *testing.T) file { return openFile(t, filepath.Join(t.TempDir(), "jobs.db")) }
+func newFile(t testing.TB) file { return openFile(t, filepath.Join(t.TempDir(), "jobs.db")) }
 
-func openFile(t *testing.T, path string) file {
+func openFile(t testing.TB, path string) file {
 	t.Helper()
 	b, _, err := newBackend(t.Context(), path, store.Configure[durable.StoreOption](nil))
 	must(t, err)
@@ -36,7 +36,7 @@ func openFile(t *testing.T, path string) file {
 }
 
 // connect opens the file as the application would.
-func connect(t *testing.T, path string) *sql.DB {
+func connect(t testing.TB, path string) *sql.DB {
 	t.Helper()
 	db, err := sql.Open("sqlite", path+"?_pragma=busy_timeout(30000)")
 	must(t, err)
@@ -252,28 +252,28 @@ func (f file) pagesWrittenSinceLastAsked() (n int) {
 	return n
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-func equal[T comparable](t *testing.T, what string, got, want T) {
+func equal[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Fatalf("%s: got %v, want %v", what, got, want)
 	}
 }
 
-func atMost(t *testing.T, what string, got, most int) {
+func atMost(t testing.TB, what string, got, most int) {
 	t.Helper()
 	if got > most {
 		t.Errorf("%s: got %d, want at most %d", what, got, most)
 	}
 }
 
-func eventually(t *testing.T, what string, ok func() bool) {
+func eventually(t testing.TB, what string, ok func() bool) {
 	t.Helper()
 	for start := time.Now(); !ok(); time.Sleep(time.Millisecond) {
 		if time.Since(start) > time.Minute {

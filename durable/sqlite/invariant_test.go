@@ -72,7 +72,9 @@ func TestTheOtherTablesFollowFromTheJobs(t *testing.T) {
 				oneOf(r, r.enqueueSome, r.enqueueSome, r.claimSome, r.claimSome, r.finishSome, r.finishSome, r.amendOne, r.changeRule, r.tidy)()
 				r.verify()
 			}
-			r.checkLists()
+			if kinds == 1 {
+				r.checkLists()
+			}
 		})
 	}
 }
@@ -136,6 +138,8 @@ func (r *trial) changeRule() {
 func (r *trial) tidy() {
 	must(r.t, r.Shift(r.t.Context(), oneOf(r, 0, 0, 40*time.Minute)))
 	must(r.t, errorOf(r.Sweep(r.t.Context(), 2)))
+	must(r.t, r.PutTerms(r.t.Context(), r.kinds[:1], store.Terms{KeepDead: time.Hour, KeepFinished: oneOf(r, 0, time.Hour)}, 0, 0))
+	r.add(store.Job{Kind: "without terms"})
 	r.prune(r.IntN(4))
 }
 

@@ -1,103 +1,99 @@
 package sqlite
 
 import (
-	"math"
 	"time"
 
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
 // A job has waited since its due time, unless it was stored or freed later. So the longest
-// wait is found by reading jobs in the order of their due times until none can have waited
-// longer, which is mostly at the second. Among jobs that were stored with due times long
-// past it would take all of them, so each search stops after some.
+// wait is among the jobs that were due before the first of them began to wait, which is
+// mostly that one alone. Among jobs that were stored with due times long past it could be
+// any, so the search is bounded.
 const (
-	lagRows      = 2000 // shared among the tenants or batches of one search
-	leastLagRows = 4    // for each of those
-	lagTenants   = 200  // with a job that is ready, for one kind
+	lagRows      = 4000 // jobs, shared among the tenants or batches of one census
+	leastLagRows = 2    // for each of those
+	lagTenants   = 200  // of one kind; those with the earliest jobs
 )
 
-// kindReady returns a kind's [store.Census.Ready].
-func (c *census) kindReady(kind string) (ready time.Time, err error) {
-	const tenants = `
-		SELECT paused, held_until, max_running, every, burst, full_at, tenant, freed_at, due_at FROM tock_tenants
-		WHERE kind = +:kind AND +due_at <= +:now AND NOT paused AND coalesce(held_until, 0) <= +:now
-		ORDER BY due_at`
-	var (
-		o          = owner{kind: kind}
-		own        store.Rule
-		freed, due time.Time
-		found      int
-		readErr    error
+// A wait is since when a tenant has had a job that waits only for a worker.
+type wait struct {
+	tenant string
+	since  time.Time
+	batch  string // of that job, in an ordered kind
+}
+
+// waits returns the waits of up to limit of a kind's tenants, which are those of the scope
+// that have the earliest jobs. It reads about that many rows of each.
+func (c *census) waits(kind string, scope store.Scope, limit, rows int) ([]wait, error) {
+	const (
+		with = `
+			WITH tenants AS (
+				SELECT tenant, held_until, freed_at FROM tock_tenants t
+				WHERE kind = +:kind AND tenant BETWEEN +:first AND +:last
+					AND +due_at <= +:now AND NOT paused AND coalesce(held_until, 0) <= +:now AND NOT (:ordered AND EXISTS (
+						SELECT 1 FROM tock_jobs INDEXED BY tock_jobs_running WHERE state = 'running' AND kind = t.kind AND tenant = t.tenant))
+				ORDER BY due_at LIMIT :limit+0
+			), eligible AS NOT MATERIALIZED (
+				SELECT id, tenant, due_at, instant, max(due_at, coalesce(queued_at, stored_at), coalesce(freed_at, due_at)) AS since
+				FROM tock_jobs INDEXED BY tock_jobs_queued
+				WHERE state = 'waiting' AND kind = +:kind AND blocked = 0 AND (expires_at IS NULL OR +expires_at > +:now))`
+		inAnyOrder = with + `
+			SELECT t.tenant, max(coalesce(t.held_until, 0), (
+				SELECT min(since) FROM (
+					SELECT since FROM eligible WHERE tenant = t.tenant
+						AND due_at <= min(:now, (SELECT since FROM eligible WHERE tenant = t.tenant ORDER BY due_at LIMIT 1))
+					ORDER BY due_at LIMIT :rows+0))), ''
+			FROM tenants t`
+		// See readHead for the two jobs that may be a tenant's first.
+		ordered = with + `
+			SELECT t.tenant,
+				max(j.due_at, coalesce(j.queued_at, j.stored_at), coalesce(j.freed_at, 0), coalesce(t.freed_at, 0), coalesce(t.held_until, 0)),
+				j.batch
+			FROM tenants t CROSS JOIN tock_jobs j ON j.id = (
+				SELECT id FROM (
+					SELECT * FROM (
+						SELECT due_at AS instant, id FROM eligible WHERE tenant = t.tenant AND +instant IS NULL ORDER BY due_at, id LIMIT 1)
+					UNION ALL
+					SELECT * FROM (
+						SELECT instant, id FROM tock_jobs INDEXED BY tock_jobs_moved
+						WHERE state = 'waiting' AND kind = +:kind AND blocked = 0 AND tenant = t.tenant AND instant IS NOT NULL
+							AND (expires_at IS NULL OR +expires_at > +:now)
+						ORDER BY instant, id LIMIT 1)
+					ORDER BY 1, 2 LIMIT 1))
+			WHERE +j.due_at <= +:now`
 	)
-	if c.rules[kind].Stopped(c.now) {
-		return time.Time{}, nil
+	rules, err := c.rulesOf(kind)
+	if err != nil || rules.Stopped(c.now) {
+		return nil, err
 	}
-	err = c.each(tenants, args{"kind": kind, "now": c.now}, append(ruleFields(&own), &o.tenant, &freed, &due), func() bool {
-		if !ready.IsZero() && !due.Before(ready) {
-			return false
+	query, a := inAnyOrder, tenantRange(scope)
+	if rules.Ordered {
+		query = ordered
+	}
+	a["kind"], a["now"], a["ordered"], a["limit"], a["rows"] = kind, c.now, rules.Ordered, limit, max(rows, leastLagRows)
+	var (
+		waits []wait
+		w     wait
+	)
+	err = c.each(query, a, []any{&w.tenant, &w.since, &w.batch}, func() bool {
+		if !w.since.IsZero() {
+			waits = append(waits, wait{w.tenant, latest(w.since, rules.Held), w.batch})
 		}
-		var since time.Time
-		if since, readErr = c.tenantReady(o, own, freed, lagRows/(found+1)/2); !since.IsZero() {
-			ready = earliest(ready, since)
-			found++
-		}
-		return readErr == nil && found < lagTenants
+		return true
 	})
-	if readErr != nil {
-		return time.Time{}, readErr
+	return waits, err
+}
+
+// kindReady returns a kind's [store.Census.Ready], from about that many rows. The kind has
+// that many tenants.
+func (c *census) kindReady(kind string, tenants, rows int) (ready time.Time, err error) {
+	tenants = max(min(tenants, lagTenants, max(rows/leastLagRows, 10)), 1)
+	waits, err := c.waits(kind, store.Scope{}, tenants, rows/tenants)
+	for _, w := range waits {
+		ready = earliest(ready, w.since)
 	}
 	return ready, err
-}
-
-// tenantReady returns a tenant's [store.Census.Ready], from at most about that many rows.
-func (c *census) tenantReady(o owner, own store.Rule, freed time.Time, rows int) (ready time.Time, err error) {
-	const due = `
-		SELECT due_at, max(due_at, coalesce(queued_at, stored_at), coalesce(freed_at, due_at)), expires_at <= +:now
-		FROM tock_jobs INDEXED BY tock_jobs_queued
-		WHERE state = 'waiting' AND kind = +:kind AND blocked = 0 AND tenant = +:tenant AND due_at <= +:now ORDER BY due_at`
-	rules, err := c.rulesOf(o.kind)
-	switch {
-	case err != nil || rules.Stopped(c.now) || own.Stopped(c.now):
-		return time.Time{}, err
-	case rules.Ordered:
-		_, ready, err = c.orderedHead(o, freed)
-	default:
-		var (
-			at, since time.Time
-			expired   bool
-		)
-		rows = max(rows, leastLagRows)
-		err = c.each(due, args{"kind": o.kind, "tenant": o.tenant, "now": c.now}, []any{&at, &since, &expired}, func() bool {
-			if !expired {
-				ready = earliest(ready, since)
-			}
-			rows--
-			return ready.IsZero() || rows > 0 && at.Before(ready)
-		})
-	}
-	if ready.IsZero() {
-		return ready, err
-	}
-	return latest(ready, rules.Held, own.Held), err
-}
-
-// orderedHead returns the ID of the job that a tenant of an ordered kind may start, and
-// since when. They are zero if there is none.
-func (c *census) orderedHead(o owner, freed time.Time) (id int64, since time.Time, err error) {
-	const read = `
-		SELECT max(due_at, coalesce(queued_at, stored_at), coalesce(freed_at, due_at)) FROM tock_jobs
-		WHERE id = +:id AND NOT EXISTS (
-			SELECT 1 FROM tock_jobs INDEXED BY tock_jobs_running WHERE state = 'running' AND kind = +:kind AND tenant = +:tenant)`
-	p, s := peeker{session: c.session, now: c.now, barredAt: math.MaxInt32}, source{kind: o.kind}
-	s.Tenant = o.tenant
-	if err := p.readHead(&s); err != nil || len(s.Jobs) == 0 || s.Jobs[0].Due.After(c.now) {
-		return 0, time.Time{}, err
-	}
-	if found, err := c.find(read, args{"id": s.Jobs[0].ID, "kind": o.kind, "tenant": o.tenant}, &since); !found {
-		return 0, time.Time{}, err
-	}
-	return s.Jobs[0].ID, latest(since, freed), nil
 }
 
 // batchReady returns a batch's [store.Census.Ready]. It reads that many members that have
@@ -115,40 +111,19 @@ func (c *census) batchReady(id batchID, rows int) (ready time.Time, err error) {
 		) first CROSS JOIN tock_jobs j ON j.id = first.id
 		WHERE +j.state = 'waiting' AND (j.expires_at IS NULL OR +j.expires_at > +:now)
 		GROUP BY +j.kind`
-	type wait struct {
+	type kindWait struct {
 		kind  string
 		since time.Time
 	}
-	waits, err := collect(c.session, members, args{"batch": id.name, "tenant": id.tenant, "now": c.now, "rows": rows},
-		func(w *wait) []any { return []any{&w.kind, &w.since} })
-	for i := 0; err == nil && i < len(waits); i++ {
-		var since time.Time
-		since, err = c.membersReady(owner{waits[i].kind, id.tenant}, id.name, waits[i].since)
-		ready = earliest(ready, since)
+	kinds, err := collect(c.session, members, args{"batch": id.name, "tenant": id.tenant, "now": c.now, "rows": rows},
+		func(w *kindWait) []any { return []any{&w.kind, &w.since} })
+	for i := 0; err == nil && i < len(kinds); i++ {
+		// The tenant's own wait allows for the rules, and no member has waited longer.
+		var waits []wait
+		waits, err = c.waits(kinds[i].kind, store.Scope{Level: store.OneTenant, Tenant: id.tenant}, 1, rows)
+		if len(waits) > 0 && (waits[0].batch == id.name || !c.rules[kinds[i].kind].Ordered) {
+			ready = earliest(ready, latest(kinds[i].since, waits[0].since))
+		}
 	}
 	return ready, err
-}
-
-// membersReady allows for the rules of a batch's members of one kind, which would otherwise
-// have been ready since the given time.
-func (c *census) membersReady(o owner, batch string, since time.Time) (time.Time, error) {
-	const isMember = `SELECT 1 FROM tock_jobs WHERE id = +:id AND +batch = +:batch`
-	rules, err := c.rulesOf(o.kind)
-	if err != nil {
-		return time.Time{}, err
-	}
-	own, freed, err := c.tenantRule(o)
-	if err != nil || rules.Stopped(c.now) || own.Stopped(c.now) {
-		return time.Time{}, err
-	}
-	if rules.Ordered {
-		var head int64
-		if head, since, err = c.orderedHead(o, freed); head == 0 {
-			return time.Time{}, err
-		}
-		if found, err := c.find(isMember, args{"id": head, "batch": batch}, new(int)); !found {
-			return time.Time{}, err
-		}
-	}
-	return latest(since, rules.Held, own.Held), nil
 }

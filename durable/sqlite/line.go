@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tocklib/tock/durable/internal/plan"
+	"github.com/tocklib/tock/durable/internal/store"
 )
 
 // Kinds stand in line by their heads, and each kind's tenants by their places. Both are
@@ -27,7 +28,8 @@ type kind struct {
 	plan.Kind
 	head    plan.Position
 	turnAt  time.Time // the latest time at which a tenant went to the back of its line
-	sources []*source // nil if its line was not read
+	plain   bool      // see plain.go
+	sources []*source
 	rest    time.Time // the tenants that were not read have no job to start before this
 	started int
 }
@@ -36,13 +38,14 @@ type kind struct {
 type place struct {
 	due, ready time.Time
 	turn       int64
-	allowed    int64
 }
 
 const (
 	kindColumns = `
 		SELECT k.kind, head_due_at, head_id, turn_at, iif(max_running > 0, (
 				SELECT count(*) FROM tock_jobs INDEXED BY tock_jobs_running WHERE state = 'running' AND kind = k.kind), 0),
+			(SELECT t.tenant = '' AND t.ready_at <= :now AND t.max_running + t.every = 0
+				FROM tock_tenants t WHERE t.kind = k.kind ORDER BY t.tenant DESC LIMIT 1),
 			paused, held_until, max_running, every, burst, full_at, each_running, each_every, each_burst, ordered`
 	kindsInLine = kindColumns + `
 		FROM tock_kinds k INDEXED BY tock_kinds_head
@@ -55,12 +58,12 @@ const (
 // readKinds goes on along the line of kinds, and returns up to n wanted ones that may start
 // a job now. Of those that may not, it tells the planner when that can change.
 func (c *claim) readKinds(n int) (due []*kind, err error) {
-	query, a := kindsInLine, args(nil)
+	query, a := kindsInLine, args{"now": c.now}
 	if len(c.want.Kinds) <= fewKinds {
-		query, a = kindsByName, args{"kinds": c.want.Kinds}
+		query, a["kinds"] = kindsByName, c.want.Kinds
 	}
 	var row kind
-	fields := append([]any{&row.Name, &row.head.Due, &row.head.ID, &row.turnAt, &row.Running}, kindRuleFields(&row.Rules)...)
+	fields := append([]any{&row.Name, &row.head.Due, &row.head.ID, &row.turnAt, &row.Running, &row.plain}, kindRuleFields(&row.Rules)...)
 	seen := len(c.kinds)
 	c.nextKind = nil
 	err = c.each(query, a, fields, func() bool {
@@ -71,6 +74,7 @@ func (c *claim) readKinds(n int) (due []*kind, err error) {
 			return true
 		}
 		k := new(row)
+		k.plain = k.plain && k.Rules.Limit == store.Limit{} && k.Rules.Each == store.Limit{} && !k.Rules.Ordered
 		mayStart := (c.isDue(k.head.Due) || k.turnAt.After(c.now)) && k.Rules.Allow(k.Running, c.now) > 0
 		switch {
 		case !mayStart:
@@ -95,13 +99,20 @@ func (c *claim) addKinds(n int) error {
 		UPDATE tock_tenants SET turn_at = min(turn_at, :now), allowed_at = 0 WHERE kind = :kind;
 		UPDATE tock_kinds SET turn_at = :now WHERE kind = :kind`
 	kinds, err := c.readKinds(n)
+	share := c.want.Limit/max(len(kinds), 1) + 1
+	if plain := slices.DeleteFunc(slices.Clone(kinds), func(k *kind) bool { return !k.plain }); len(plain) > 1 {
+		var filled bool
+		if filled, err = c.readPlain(plain); filled {
+			kinds = slices.DeleteFunc(kinds, func(k *kind) bool { return k.plain })
+		}
+	}
+	c.lines = append(c.lines, kinds...)
 	for i := 0; err == nil && i < len(kinds); i++ {
 		k := kinds[i]
 		if k.turnAt.After(c.now) {
-			err = c.exec(rewind, args{"kind": k.Name, "now": c.now})
+			k.turnAt, err = c.now, c.exec(rewind, args{"kind": k.Name, "now": c.now})
 		}
-		k.sources = []*source{}
-		err = cmp.Or(err, c.readSources(k, min(c.want.Limit/len(kinds)+1, c.want.Limit, k.Rules.Allow(k.Running, c.now))))
+		err = cmp.Or(err, c.readSources(k, min(share, c.want.Limit, k.Rules.Allow(k.Running, c.now))))
 		if len(k.sources) == 0 {
 			c.idle++
 		}
@@ -113,7 +124,7 @@ func (c *claim) addKinds(n int) error {
 // job. It reads the first job of each.
 func (c *claim) readSources(k *kind, n int) error {
 	const line = `
-		SELECT t.tenant, t.due_at, t.ready_at, t.turn, t.allowed_at,
+		SELECT t.tenant, t.due_at, t.ready_at, t.turn,
 			iif(:bounded OR t.max_running > 0, (
 				SELECT count(*) FROM tock_jobs INDEXED BY tock_jobs_running
 				WHERE state = 'running' AND kind = t.kind AND tenant = t.tenant), 0),
@@ -143,7 +154,7 @@ func (c *claim) readSources(k *kind, n int) error {
 		headErr  error
 	)
 	fields := slices.Concat(
-		[]any{&row.Tenant, &row.stored.due, &row.stored.ready, &row.stored.turn, &row.stored.allowed, &row.Running, &anyMoved},
+		[]any{&row.Tenant, &row.stored.due, &row.stored.ready, &row.stored.turn, &row.Running, &anyMoved},
 		ruleFields(&row.Rule), first.fields())
 	k.MoreSources, k.Later, k.rest = false, time.Time{}, time.Time{}
 	err := c.each(line, a, fields, func() bool {
@@ -177,95 +188,3 @@ func (c *claim) readSources(k *kind, n int) error {
 
 // justAfter returns the first text that sorts after a name. No name has a NUL.
 func justAfter(name string) string { return name + "\x01" }
-
-// storeLines stores the places of the tenants that were read, and the heads of their
-// kinds. It writes nothing that is stored already: the commit would wake every other
-// process, whose claims would then wake this one.
-func (c *claim) storeLines(takes []plan.Take, lease int64) error {
-	if err := c.setExpiredAside(); err != nil {
-		return err
-	}
-	turns := make(map[*source]int64, len(takes))
-	for i, take := range takes {
-		s := c.sources[take.Source]
-		s.quota, turns[s] = take.Quota, lease<<16+int64(i)
-		c.kinds[take.Kind].started += take.Quota
-	}
-	for _, k := range c.kinds {
-		if k.sources == nil {
-			continue
-		}
-		var head *plan.Position
-		if !k.rest.IsZero() {
-			head = &plan.Position{Due: k.rest}
-		}
-		for _, s := range k.sources {
-			at, ok, err := c.storePlace(k, s, turns[s])
-			if err != nil {
-				return err
-			}
-			if ok && (head == nil || at.Compare(*head) < 0) {
-				head = &at
-			}
-		}
-		if err := c.storeHead(k, head); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// storePlace stores what a tenant has spent and when it is next ready, and sends it to the
-// back if it has had a turn. It returns the position before which the tenant can start
-// nothing, and whether it is still in line.
-func (c *claim) storePlace(k *kind, s *source, turn int64) (at plan.Position, inLine bool, err error) {
-	const put = `
-		UPDATE OR FAIL tock_tenants SET
-			due_at = :due, allowed_at = :allowed, at_limit = :at_limit, full_at = :full,
-			turn_at = iif(:turn, :now, turn_at), turn = iif(:turn, :turn, turn)
-		WHERE kind = +:kind AND tenant = +:tenant`
-	rule := k.Rules.Tenant(s.Rule)
-	if s.quota > 0 {
-		rule.Full = rule.Spend(s.quota, c.now)
-	}
-	at, hasNext := s.next()
-	if !hasNext && s.quota > 0 && k.Rules.Ordered { // only its head was read
-		at, hasNext = plan.Position{Due: s.stored.due}, true
-	}
-	// A tenant that has just reached its limit stays in line, as among many tenants its
-	// jobs will have ended by its next turn.
-	atLimit := hasNext && s.quota == 0 && rule.AtLimit(s.Running)
-	allowed := allowedAt(rule, c.now)
-
-	hasRival := len(k.sources) > 1 || k.MoreSources
-	staysReady := hasNext && c.isDue(at.Due) && !atLimit && allowed == 0
-	if !staysReady || s.quota > 0 && (hasRival || !rule.Full.Equal(s.Rule.Full)) {
-		err = c.exec(put, args{
-			"kind": k.Name, "tenant": s.Tenant, "due": at.Due, "allowed": allowed, "at_limit": atLimit, "full": rule.Full,
-			"turn": turn, "now": c.now,
-		})
-		if s.quota > 0 {
-			k.turnAt = c.now
-		}
-	}
-	if allowed > at.Due.UnixMicro() && allowed != 0 {
-		at = plan.Position{Due: time.UnixMicro(allowed).UTC()}
-	}
-	return at, hasNext && !atLimit, err
-}
-
-// storeHead stores a kind's head, which is nil if it has none, and what it has spent.
-func (c *claim) storeHead(k *kind, head *plan.Position) error {
-	const put = `
-		UPDATE OR FAIL tock_kinds SET head_due_at = :due, head_id = :id, full_at = :full, turn_at = :turn_at
-		WHERE kind = +:kind`
-	at := *cmp.Or(head, new(plan.Position))
-	if k.started == 0 && at == k.head {
-		return nil
-	}
-	full := k.Rules.Full
-	if k.started > 0 {
-		full = k.Rules.Spend(k.started, c.now)
-	}
-	return c.exec(put, args{"kind": k.Name, "due": at.Due, "id": at.ID, "full": full, "turn_at": earliest(k.turnAt, c.now)})
-}

@@ -83,8 +83,8 @@ func (b *backend) Select(ctx context.Context, action store.Action, filter store.
 func (b *backend) Count(ctx context.Context, action store.Action, filter store.Filter) (total int, err error) {
 	err = b.scans.snapshot(ctx, func(s *session) error {
 		for _, q := range searchesFor(action, filter) {
-			var n int
-			if err := s.get(`SELECT count(*) FROM (`+q.matches()+`)`, q.args(), &n); err != nil {
+			n, err := q.count(s)
+			if err != nil {
 				return err
 			}
 			total += n

@@ -28,6 +28,7 @@ type source struct {
 
 	stored place // its place in line, as it was read
 	quota  int   // jobs that the claim has started
+	turn   int64 // its new turn, if it has had one
 }
 
 // A candidate is an eligible job as a peek sees it.

@@ -35,13 +35,13 @@ func (s *session) kindRules(kind string) (rules store.KindRules, err error) {
 	return rules, err
 }
 
-// tenantRule returns a tenant's own rule, and when a job last made way in an ordered kind.
-func (s *session) tenantRule(o owner) (rule store.Rule, freed time.Time, err error) {
+// tenantRule returns a tenant's own rule.
+func (s *session) tenantRule(o owner) (rule store.Rule, err error) {
 	const read = `
-		SELECT paused, held_until, max_running, every, burst, full_at, freed_at
+		SELECT paused, held_until, max_running, every, burst, full_at
 		FROM tock_tenants WHERE kind = +:kind AND tenant = +:tenant`
-	_, err = s.find(read, args{"kind": o.kind, "tenant": o.tenant}, append(ruleFields(&rule), &freed)...)
-	return rule, freed, err
+	_, err = s.find(read, args{"kind": o.kind, "tenant": o.tenant}, ruleFields(&rule)...)
+	return rule, err
 }
 
 func (b *backend) ChangeRule(ctx context.Context, kind string, change store.Change) error {
@@ -59,17 +59,18 @@ func (b *backend) ChangeRule(ctx context.Context, kind string, change store.Chan
 
 func (e *edit) changeKind(kind string, before store.KindRules, change store.Change) error {
 	const put = `
-		UPDATE tock_kinds SET
+		INSERT INTO tock_kinds (kind, paused, held_until, max_running, every, burst, full_at, each_running, each_every, each_burst, ordered)
+		VALUES (:kind, :paused, :held, :running, :every, :burst, :full, :each_running, :each_every, :each_burst, :ordered)
+		ON CONFLICT DO UPDATE SET
 			paused = :paused, held_until = :held, max_running = :running, every = :every, burst = :burst, full_at = :full,
-			each_running = :each_running, each_every = :each_every, each_burst = :each_burst, ordered = :ordered
-		WHERE kind = +:kind`
+			each_running = :each_running, each_every = :each_every, each_burst = :each_burst, ordered = :ordered`
 	after := change.Kind(before, e.now)
 	if after == before {
 		return nil
 	}
 	a := ruleArgs(owner{kind: kind}, after.Rule)
 	a["each_running"], a["each_every"], a["each_burst"], a["ordered"] = after.Each.Running, after.Each.Every, after.Each.Burst, after.Ordered
-	err := cmp.Or(e.addKind(kind), e.exec(put, a))
+	err := e.exec(put, a)
 	if err == nil && after.Each != before.Each {
 		err = e.carryOverRates(kind, before, change)
 	}
@@ -108,13 +109,9 @@ func (e *edit) resetLine(kind string) error {
 		first = `SELECT min(due_at) FROM tock_tenants WHERE kind = +:kind`
 	)
 	var head plan.Position
-	if err := e.exec(reset, args{"kind": kind}); err != nil {
-		return err
-	}
-	if err := e.get(first, args{"kind": kind}, &head.Due); err != nil || head.Due.IsZero() {
-		return err
-	}
-	return e.moveHeadBack(kind, head, false)
+	err := cmp.Or(e.exec(reset, args{"kind": kind}), e.get(first, args{"kind": kind}, &head.Due))
+	e.noteHead(kind, head)
+	return err
 }
 
 func (e *edit) changeTenant(o owner, rules store.KindRules, change store.Change) error {
@@ -125,7 +122,7 @@ func (e *edit) changeTenant(o owner, rules store.KindRules, change store.Change)
 			paused = :paused, held_until = :held, max_running = :running, every = :every, burst = :burst, full_at = :full,
 			allowed_at = :allowed, at_limit = 0
 		RETURNING due_at`
-	before, _, err := e.tenantRule(o)
+	before, err := e.tenantRule(o)
 	after := change.Tenant(rules, before, e.now)
 	if err != nil || after == before {
 		return err
@@ -133,13 +130,9 @@ func (e *edit) changeTenant(o owner, rules store.KindRules, change store.Change)
 	var head plan.Position
 	a := ruleArgs(o, after)
 	a["allowed"] = allowedAt(rules.Tenant(after), e.now)
-	if err := e.get(put, a, &head.Due); err != nil {
-		return err
-	}
-	if head.Due.IsZero() || after.Paused {
-		return e.addKind(o.kind)
-	}
-	return e.moveHeadBack(o.kind, head, false)
+	err = e.get(put, a, &head.Due)
+	e.noteHead(o.kind, head)
+	return err
 }
 
 // allowedAt returns a tenant's column allowed_at, which is 0 if its hold and its rate

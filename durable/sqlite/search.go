@@ -111,39 +111,73 @@ func (q search) nextRows() string {
 	return q.selectIDs(`NOT INDEXED WHERE`, q.State) + ` AND ` + q.windowEnd
 }
 
+// A part selects some of the matches, through an index with those columns if it matters.
+type part struct {
+	query   string
+	columns []string
+}
+
+// parts returns queries that together select each match once.
+func (q search) parts() (parts []part) {
+	add := func(index, state string, columns ...string) {
+		parts = append(parts, part{q.selectIDs(index, state), columns})
+	}
+	if index, direct := q.index(); direct {
+		add(index, q.State)
+		return parts
+	}
+	switch {
+	case q.Batch != "":
+		// The index has no state, and running members are few.
+		add(`INDEXED BY tock_jobs_members WHERE j.ended_at IS NULL AND
+			+j.id NOT IN (SELECT id FROM tock_jobs INDEXED BY tock_jobs_running WHERE state = 'running') AND`, "")
+	case q.Retrying:
+		add(`INDEXED BY tock_jobs_retrying WHERE`, store.Waiting, `j.kind`, `j.tenant`, `j.id`)
+	case q.Tenant != "" && q.Kind == "":
+		add(`INDEXED BY tock_jobs_queued WHERE j.kind IN (SELECT kind FROM tock_kinds) AND `+anyBlock, store.Waiting)
+	case q.Tenant != "":
+		add(`INDEXED BY tock_jobs_queued WHERE `+anyBlock, store.Waiting)
+	case q.State != store.Done:
+		add(`INDEXED BY tock_jobs_queued WHERE`, store.Waiting, `j.kind`, `j.blocked`, `j.tenant`, `j.due_at`)
+	}
+	if q.State != store.Waiting {
+		add(`INDEXED BY tock_jobs_ended WHERE j.ended_at IS NOT NULL AND j.spared = 0 AND`, q.State, `j.state`, `j.ended_at`)
+		add(`INDEXED BY tock_jobs_spared WHERE j.spared AND`, q.State, `j.kind`, `j.state`, `j.spared`, `j.ended_at`)
+	}
+	if q.State == "" {
+		add(`INDEXED BY tock_jobs_running WHERE`, store.Running)
+	}
+	return parts
+}
+
+// anyBlock lets a search by tenant use the index of waiting jobs.
+const anyBlock = `j.blocked IN (0, 1, 2, 3, 4, 5, 6, 7) AND`
+
 // matches selects all of the matches, in any order.
 func (q search) matches() string {
 	if index, direct := q.index(); direct {
 		return q.selectIDs(index, q.State)
 	}
-	var parts []string
-	// IDs mostly rise with the columns of these indexes, and a sort for the first few is
-	// cheapest when they come first. The LIMIT keeps SQLite from dropping the order.
-	add := func(index, state string, columns ...string) {
-		order := strings.Join(columns, ` `+q.order+`, `) + ` ` + q.order
-		parts = append(parts, `SELECT id FROM (`+q.selectIDs(index, state)+` ORDER BY `+order+` LIMIT -1)`)
-	}
-	switch {
-	case q.Batch != "":
-		// The index has no state, and running members are few.
-		parts = append(parts, q.selectIDs(`INDEXED BY tock_jobs_members WHERE j.ended_at IS NULL AND`, "")+`
-			AND +j.id NOT IN (SELECT id FROM tock_jobs INDEXED BY tock_jobs_running WHERE state = 'running')`)
-	case q.Retrying:
-		add(`INDEXED BY tock_jobs_retrying WHERE`, store.Waiting, `j.kind`, `j.tenant`, `j.id`)
-	case q.Tenant != "":
-		kinds := `j.kind IN (SELECT kind FROM tock_kinds) AND `
-		if q.Kind != "" {
-			kinds = ""
+	var queries []string
+	for _, p := range q.parts() {
+		// IDs mostly rise with the columns of an index, and a sort for the first few is
+		// cheapest when they come first. The LIMIT keeps SQLite from dropping the order.
+		if p.columns != nil {
+			p.query = `SELECT id FROM (` + p.query + ` ORDER BY ` + strings.Join(p.columns, ` `+q.order+`, `) + ` ` + q.order + ` LIMIT -1)`
 		}
-		parts = append(parts, q.selectIDs(`INDEXED BY tock_jobs_queued WHERE `+kinds+`j.blocked IN (0, 1, 2, 3, 4, 5, 6, 7) AND`, store.Waiting))
-	case q.State != store.Done:
-		add(`INDEXED BY tock_jobs_queued WHERE`, store.Waiting, `j.kind`, `j.blocked`, `j.tenant`, `j.due_at`)
+		queries = append(queries, p.query)
 	}
-	if q.State != store.Waiting {
-		add(`INDEXED BY tock_jobs_ended WHERE j.ended_at IS NOT NULL AND`, q.State, `j.kind`, `j.state`, `j.spared`, `j.ended_at`)
+	return `SELECT id FROM (` + strings.Join(queries, ` UNION ALL `) + ` LIMIT -1)`
+}
+
+// count returns the number of matches.
+func (q search) count(s *session) (total int, err error) {
+	for _, p := range q.parts() {
+		var n int
+		if err := s.get(`SELECT count(*) FROM (`+p.query+`)`, q.args(), &n); err != nil {
+			return 0, err
+		}
+		total += n
 	}
-	if q.State == "" {
-		parts = append(parts, q.selectIDs(`INDEXED BY tock_jobs_running WHERE`, store.Running))
-	}
-	return `SELECT id FROM (` + strings.Join(parts, ` UNION ALL `) + ` LIMIT -1)`
+	return total, nil
 }

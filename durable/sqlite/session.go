@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"sync"
+	"time"
 )
 
 // statements prepares each query once, on a connection, a transaction or a pool.
@@ -69,6 +70,14 @@ func (s *session) exec(query string, a args) error {
 	return err
 }
 
+// execRows runs a statement for some rows, unless there are none.
+func (s *session) execRows(query string, r rows, now time.Time) error {
+	if len(r) == 0 {
+		return nil
+	}
+	return s.exec(query, args{"rows": r, "now": now})
+}
+
 // change runs a statement and returns the number of rows that it changed.
 func (s *session) change(query string, a args) (int, error) {
 	result, err := s.run(query, a.named())
@@ -112,20 +121,20 @@ func (s *session) each(query string, a args, fields []any, next func() bool) err
 	if err != nil {
 		return err
 	}
-	rows, err := stmt.QueryContext(s.ctx, a.named()...)
+	found, err := stmt.QueryContext(s.ctx, a.named()...)
 	if err != nil {
 		return err
 	}
-	defer rows.Close()
-	for fields = scanners(fields); rows.Next(); {
-		if err := rows.Scan(fields...); err != nil {
+	defer found.Close()
+	for fields = scanners(fields); found.Next(); {
+		if err := found.Scan(fields...); err != nil {
 			return err
 		}
 		if !next() {
 			break
 		}
 	}
-	return rows.Err()
+	return found.Err()
 }
 
 // collect reads all of a query's rows, each into the fields of a T.

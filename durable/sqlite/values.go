@@ -18,6 +18,17 @@ func (a args) named() []any {
 	return params
 }
 
+// rows are the arguments of a statement that changes many rows, which it reads with
+// jsonb_each(:rows). That costs a third as much as a statement for each.
+type rows [][]any
+
+func (r *rows) add(values ...any) {
+	for i, value := range values {
+		values[i] = stored(value)
+	}
+	*r = append(*r, values)
+}
+
 // stored returns a value as the file has it. Times and durations are in microseconds,
 // and the zero time is NULL. A list is JSON, for json_each.
 func stored(value any) any {
@@ -35,11 +46,13 @@ func stored(value any) any {
 		return list(v)
 	case []string:
 		return list(v)
+	case rows:
+		return list(v)
 	}
 	return value
 }
 
-func list[T string | int64](values []T) string {
+func list[T string | int64 | []any](values []T) string {
 	if len(values) == 0 {
 		return "[]"
 	}

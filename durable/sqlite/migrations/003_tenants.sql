@@ -42,7 +42,7 @@ ALTER TABLE tock_jobs ADD COLUMN expires_at INTEGER;                -- until it 
 ALTER TABLE tock_jobs ADD COLUMN instant INTEGER;                   -- NULL means due_at
 ALTER TABLE tock_jobs ADD COLUMN queued_at INTEGER;                 -- NULL means stored_at
 ALTER TABLE tock_jobs ADD COLUMN freed_at INTEGER;                  -- when it last ceased to be blocked
-ALTER TABLE tock_jobs ADD COLUMN spared INTEGER NOT NULL DEFAULT 0; -- by pruning, for its batch's sake
+ALTER TABLE tock_jobs ADD COLUMN spared INTEGER NOT NULL DEFAULT 0; -- by pruning: 1 for its kind's terms, 2 for its batch
 ALTER TABLE tock_jobs ADD COLUMN result BLOB;
 
 CREATE UNIQUE INDEX tock_jobs_current ON tock_jobs (kind, key, tenant, superseded) WHERE key <> '' AND ended_at IS NULL;
@@ -64,7 +64,7 @@ UPDATE tock_jobs SET blocked = 1 WHERE id IN (
 -- A job that has no key, tenant, batch or expiry, and succeeds, is in one of these at a time.
 CREATE INDEX tock_jobs_queued ON tock_jobs (kind, blocked, tenant, due_at) WHERE state = 'waiting';
 CREATE INDEX tock_jobs_running ON tock_jobs (kind, tenant, lease) WHERE state = 'running';
-CREATE INDEX tock_jobs_ended ON tock_jobs (kind, state, spared, ended_at) WHERE ended_at IS NOT NULL;
+CREATE INDEX tock_jobs_ended ON tock_jobs (state, ended_at, kind) WHERE ended_at IS NOT NULL AND spared = 0;
 
 CREATE INDEX tock_jobs_moved ON tock_jobs (kind, tenant, instant) WHERE instant IS NOT NULL AND state = 'waiting' AND blocked = 0;
 CREATE INDEX tock_jobs_retrying ON tock_jobs (kind, tenant) WHERE attempts > 0 AND state = 'waiting';
@@ -73,7 +73,8 @@ CREATE INDEX tock_jobs_by_key ON tock_jobs (key, kind, tenant) WHERE key <> '';
 CREATE INDEX tock_jobs_by_batch ON tock_jobs (batch, id, tenant) WHERE batch <> '';
 CREATE INDEX tock_jobs_members ON tock_jobs (batch, tenant, attempts, blocked, due_at) WHERE batch <> '' AND ended_at IS NULL;
 CREATE INDEX tock_jobs_after ON tock_jobs (after_batch, tenant, blocked) WHERE after_batch <> '' AND ended_at IS NULL;
-CREATE INDEX tock_jobs_spared ON tock_jobs (batch, tenant) WHERE spared;
+CREATE INDEX tock_jobs_spared ON tock_jobs (kind, state, spared, ended_at) WHERE spared;
+CREATE INDEX tock_jobs_needed ON tock_jobs (batch, tenant) WHERE spared = 2;
 
 ALTER TABLE tock_kinds ADD COLUMN held_until INTEGER;
 ALTER TABLE tock_kinds ADD COLUMN each_running INTEGER NOT NULL DEFAULT 0; -- these three are the limit of each tenant
@@ -81,6 +82,8 @@ ALTER TABLE tock_kinds ADD COLUMN each_every INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE tock_kinds ADD COLUMN each_burst INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE tock_kinds ADD COLUMN ordered INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE tock_kinds ADD COLUMN turn_at INTEGER NOT NULL DEFAULT 0;      -- the latest among its tenants
+
+CREATE INDEX tock_kinds_ordered ON tock_kinds (kind) WHERE ordered;
 
 -- The tenants of a kind, the empty one too, stand in line by ready_at and turn. One
 -- that cannot start a job is further back than now, or not in line at all.
@@ -157,7 +160,7 @@ CREATE TABLE tock_terms (
 INSERT INTO tock_terms
 SELECT kind, keep, keep, 0, 0 FROM (
     SELECT kind, min(max(unixepoch() * 1000000 - min(ended_at), 0) + 30 * 86400000000, 36500 * 86400000000) AS keep
-    FROM tock_jobs INDEXED BY tock_jobs_ended WHERE ended_at IS NOT NULL GROUP BY kind);
+    FROM tock_jobs WHERE ended_at IS NOT NULL AND spared = 0 GROUP BY kind);
 
 ALTER TABLE tock_repeats ADD COLUMN batch TEXT NOT NULL DEFAULT '';
 ALTER TABLE tock_repeats ADD COLUMN after_batch TEXT NOT NULL DEFAULT '';
