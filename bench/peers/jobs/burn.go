@@ -11,8 +11,9 @@ import (
 	"github.com/tocklib/tock/bench/internal/harness"
 )
 
-// burnLimit ends a slow burn-down. The rate so far stands.
-const burnLimit = 10 * time.Second
+// slowestJob ends a burn-down that takes longer than this for each job, and at least
+// ten seconds. The rate so far stands.
+const slowestJob = 200 * time.Microsecond
 
 // A burnResult is what running a backlog took.
 type burnResult struct {
@@ -21,9 +22,9 @@ type burnResult struct {
 	allocated uint64 // bytes
 }
 
-// burn runs q until n jobs have run. It calls atEnd, if not nil, just before it
-// stops the queue.
-func (t trial) burn(q queue, n int, atEnd func()) (burnResult, error) {
+// burn runs q until n jobs have run. It then calls atEnd, if not nil, with that time, and
+// stops the queue. By then the given number of jobs of other kinds are done too.
+func (t trial) burn(q queue, n, others int, atEnd func(time.Time)) (burnResult, error) {
 	if err := t.finishSetUp(); err != nil {
 		return burnResult{}, err
 	}
@@ -32,21 +33,22 @@ func (t trial) burn(q queue, n int, atEnd func()) (burnResult, error) {
 		ran           atomic.Int64
 	)
 	runtime.ReadMemStats(&before)
-	allRan, start := make(chan struct{}), time.Now()
+	allRan, start := make(chan time.Time, 1), time.Now()
 	stop, err := q.start(t.Context(), func(time.Time) {
 		if ran.Add(1) == int64(n) {
-			close(allRan)
+			allRan <- time.Now()
 		}
 	})
 	if err != nil {
 		return burnResult{}, err
 	}
+	var end time.Time
 	select {
-	case <-allRan:
-	case <-time.After(burnLimit):
+	case end = <-allRan:
+	case end = <-time.After(max(time.Duration(n)*slowestJob, 10*time.Second)):
 	}
 	if atEnd != nil {
-		atEnd()
+		atEnd(end)
 	}
 	// Both libraries store their last results before they stop.
 	if err := stop(); err != nil {
@@ -56,7 +58,7 @@ func (t trial) burn(q queue, n int, atEnd func()) (burnResult, error) {
 	runtime.ReadMemStats(&after)
 
 	_, done, err := q.count(t.Context())
-	if err == nil && done == 0 {
+	if done -= others; err == nil && done <= 0 {
 		err = errors.New("no job was done")
 	}
 	t.Report(harness.Lost, float64(ran.Load()-int64(done)))
@@ -68,7 +70,7 @@ func (t trial) fillAndBurn(q queue) error {
 	if err := t.fill(q, t.Size, yearsAgo(1)); err != nil {
 		return err
 	}
-	result, err := t.burn(q, t.Size, nil)
+	result, err := t.burn(q, t.Size, 0, nil)
 	if err != nil {
 		return err
 	}
@@ -129,7 +131,7 @@ func burnAmongStored(divisor int) func(trial) error {
 		if err := errors.Join(t.fill(q, half, time.Now().AddDate(0, 0, 7)), t.fill(q, half, yearsAgo(1))); err != nil {
 			return err
 		}
-		result, err := t.burn(q, max(t.Size/20, 1), func() { t.Report(liveHeap, heapInUse()) })
+		result, err := t.burn(q, max(t.Size/20, 1), 0, func(time.Time) { t.Report(liveHeap, heapInUse()) })
 		if err != nil {
 			return err
 		}

@@ -14,6 +14,8 @@ type tockQueue struct {
 	*durable.Queue
 	store durable.Store
 	kinds []string
+	// shape, unless nil, fills in a job. n counts the milliseconds of its due time.
+	shape func(job *durable.Job, n int)
 }
 
 func tockLibrary(id string) library {
@@ -57,6 +59,9 @@ func (q tockQueue) enqueue(ctx context.Context, dues []time.Time) error {
 	jobs := make([]durable.Job, len(dues))
 	for i, due := range dues {
 		jobs[i] = durable.Job{Kind: q.kinds[i%len(q.kinds)], Due: due}
+		if q.shape != nil {
+			q.shape(&jobs[i], int(due.UnixMilli()))
+		}
 	}
 	_, err := q.Enqueue(ctx, jobs...)
 	return err

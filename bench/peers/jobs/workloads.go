@@ -20,14 +20,15 @@ const (
 )
 
 var (
-	jobsDone      = harness.Metric{Name: "jobs done", Unit: harness.PerSecond, Kind: harness.Gain}
-	jobsEnqueued  = harness.Metric{Name: "jobs enqueued", Unit: harness.PerSecond, Kind: harness.Gain}
-	timePerJob    = harness.Metric{Name: "time/job", Unit: harness.Nanoseconds, Kind: harness.Cost}
-	bytesPerJob   = harness.Metric{Name: "allocated/job", Unit: harness.Bytes, Kind: harness.Cost}
-	liveHeap      = harness.Metric{Name: "worker's heap", Unit: harness.Bytes, Kind: harness.Cost}
-	timeUntilDone = harness.Metric{Name: "time until done", Unit: harness.Nanoseconds, Kind: harness.Cost}
-	leases        = harness.Metric{Name: "leases until rerun", Unit: harness.Times, Kind: harness.Cost}
-	dropped       = harness.Metric{Name: "dropped", Unit: harness.Count, Kind: harness.Fault}
+	jobsDone       = harness.Metric{Name: "jobs done", Unit: harness.PerSecond, Kind: harness.Gain}
+	jobsEnqueued   = harness.Metric{Name: "jobs enqueued", Unit: harness.PerSecond, Kind: harness.Gain}
+	timePerJob     = harness.Metric{Name: "time/job", Unit: harness.Nanoseconds, Kind: harness.Cost}
+	bytesPerJob    = harness.Metric{Name: "allocated/job", Unit: harness.Bytes, Kind: harness.Cost}
+	liveHeap       = harness.Metric{Name: "worker's heap", Unit: harness.Bytes, Kind: harness.Cost}
+	timeUntilDone  = harness.Metric{Name: "time until done", Unit: harness.Nanoseconds, Kind: harness.Cost}
+	timeUntilAfter = harness.Metric{Name: "until the After job", Unit: harness.Nanoseconds, Kind: harness.Cost}
+	leases         = harness.Metric{Name: "leases until rerun", Unit: harness.Times, Kind: harness.Cost}
+	dropped        = harness.Metric{Name: "dropped", Unit: harness.Count, Kind: harness.Fault}
 )
 
 // Workloads returns the section "durable".
@@ -50,6 +51,23 @@ func Workloads() []harness.Workload {
 			Name: "many-kinds", About: "burn-down over 500 kinds",
 			Size: burnJobs, Metrics: burnRate,
 		}, byTock(burnDown(settings{kinds: 500})), baseline("one-kind", burnDown(settings{}))),
+		onBothStores(harness.Workload{
+			Name: "tenant-limits", About: "burn-down over 5,000 tenants, each with a limit on jobs at once and on its rate",
+			Size: burnJobs, Metrics: burnRate,
+		}, byTock(tenancy{tenants: 5000, limited: true}.burnDown), baseline("no-limits", tenancy{tenants: 5000}.burnDown),
+			baseline("no-tenants", burnDown(settings{}))),
+		onBothStores(harness.Workload{
+			Name: "tenant-limits/held", About: "the same beside 1,000 held tenants with 20 times the jobs, all due earlier",
+			Size: burnJobs, Metrics: burnRate,
+		}, byTock(tenancy{tenants: 5000, limited: true, held: true}.burnDown), baseline("no-limits", tenancy{tenants: 5000}.burnDown)),
+		onBothStores(harness.Workload{
+			Name: "many-tenants", About: "burn-down over 50,000 tenants, each with a limit",
+			Size: 2 * burnJobs, Metrics: burnRate,
+		}, byTock(tenancy{tenants: 50_000, limited: true}.burnDown), baseline("500-tenants", tenancy{tenants: 500, limited: true}.burnDown)),
+		onBothStores(harness.Workload{
+			Name: "fan-in", About: "burn-down of one batch, until the job that is after it starts",
+			Size: 2 * burnJobs, Metrics: []harness.Metric{jobsDone, timeUntilAfter, harness.Lost},
+		}, byTock(fanIn), baseline("no-batch", burnDown(settings{}))),
 		// SQLite updates a row in place, so it has no dead rows.
 		[]harness.Workload{onStore(onPostgres, harness.Workload{
 			Name: "snapshot", About: "burn-down behind an open transaction that keeps 16 dead rows a job",

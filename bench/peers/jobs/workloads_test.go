@@ -16,15 +16,17 @@ func TestMain(m *testing.M) {
 
 func TestSmallRoundsRunEveryJob(t *testing.T) {
 	contenders := map[string][]string{
-		"on-time/sqlite":     {harness.Tock},
-		"burn-down/postgres": {"river-tuned"},
-		"many-kinds/sqlite":  {harness.Tock},
-		"snapshot/postgres":  {harness.Tock},
-		"stored/sqlite":      {harness.Tock, "a-tenth"},
-		"enqueue/postgres":   {harness.Tock, "river-tuned"},
-		"urgent/sqlite":      {harness.Tock},
-		"tenants/postgres":   {harness.Tock},
-		"repeats/sqlite":     {harness.Tock},
+		"on-time/sqlite":              {harness.Tock},
+		"burn-down/postgres":          {"river-tuned"},
+		"many-kinds/sqlite":           {harness.Tock},
+		"snapshot/postgres":           {harness.Tock},
+		"stored/sqlite":               {harness.Tock, "a-tenth"},
+		"enqueue/postgres":            {harness.Tock, "river-tuned"},
+		"urgent/sqlite":               {harness.Tock},
+		"tenants/postgres":            {harness.Tock},
+		"tenant-limits/held/postgres": {harness.Tock},
+		"fan-in/sqlite":               {harness.Tock},
+		"repeats/sqlite":              {harness.Tock},
 	}
 	for _, w := range Workloads() {
 		for _, contender := range contenders[w.Name] {
