@@ -37,11 +37,11 @@ func (c *claimer) lock(ctx context.Context, tx *transaction, kinds []*kindState)
 	statements = slices.Concat(statements, c.countRunning(kinds), c.readRules(kinds), []statement{readClock(&c.now)})
 	err := tx.send(ctx, statements...)
 	for _, n := range locked {
-		kinds[n-1].locked = true
+		kinds[n-1].kindRound = kindRound{locked: true} // without what a peek saw before the lock
 	}
 	for _, k := range kinds {
 		if k.busy = err == nil && !k.locked; err != nil {
-			k.running, k.tenantLimits = runningJobs{}, true // the transaction may be tried again
+			k.running = runningJobs{} // the count is incomplete, and the transaction may be tried again
 		}
 	}
 	return err
@@ -108,11 +108,13 @@ func (k *kindState) hasTenantAtLimit() bool {
 
 const countRunning = `
 SELECT k.kind, job.lease, job.tenant, job.jobs, own.max_running, own.every, own.burst
-FROM unnest(@kinds::text[], @firsts::bigint[], @lasts::bigint[]) k (kind, first, last)
+FROM (
+	SELECT *, (SELECT tenant_limits FROM tock_kinds WHERE kind = leases.kind) AS own_limits
+	FROM unnest(@kinds::text[], @firsts::bigint[], @lasts::bigint[]) leases (kind, first, last) OFFSET 0) k
 CROSS JOIN LATERAL (
 	SELECT lease, tenant, count(*) AS jobs FROM tock_jobs
 	WHERE state = 'running' AND kind = k.kind AND lease BETWEEN k.first AND k.last GROUP BY lease, tenant) job
-LEFT JOIN LATERAL (SELECT * FROM tock_tenants WHERE kind = k.kind AND tenant = job.tenant OFFSET 0) own ON true`
+LEFT JOIN LATERAL (SELECT * FROM tock_tenants WHERE k.own_limits AND kind = k.kind AND tenant = job.tenant OFFSET 0) own ON true`
 
 // countRunning returns the statement, if one is needed, that counts the running jobs of
 // those kinds that are known to be limited.

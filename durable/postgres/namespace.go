@@ -13,29 +13,42 @@ var tableNames = regexp.MustCompile(`\btock_[a-z_]+\b`)
 // A namespace is the schema that has the queue's tables. Statements name it, so that
 // they reach this queue on a connection with any search_path.
 type namespace struct {
-	name       string
-	statements sync.Map // from each statement of this package to its qualified form
+	name       string   // empty until the schema is known
+	statements sync.Map // from the SQL of each statement to its boundSQL
+}
+
+// boundSQL is SQL as a driver takes it: with numbered parameters, and with the schema
+// before the name of each table.
+type boundSQL struct {
+	text  string
+	names []string // of the parameters
 }
 
 // table returns the full name of a table.
 func (n *namespace) table(name string) string { return pgx.Identifier{n.name, name}.Sanitize() }
 
-// bind returns a statement as a driver takes it: with numbered parameters, and with
-// the schema before the name of each table. Until the schema is known, n is nil.
+// bind returns a statement's SQL and the values of its parameters.
 func (n *namespace) bind(ctx context.Context, st statement) (sql string, values []any, err error) {
-	sql = st.sql
-	if st.args != nil {
-		if sql, values, err = st.args.RewriteQuery(ctx, nil, sql, nil); err != nil {
+	known, ok := n.statements.Load(st.sql)
+	if !ok {
+		if known, err = n.rewrite(ctx, st); err != nil {
 			return "", nil, err
 		}
+		n.statements.Store(st.sql, known)
 	}
-	if n == nil {
-		return sql, values, nil
+	bound := known.(boundSQL)
+	return bound.text, column(bound.names, func(name string) any { return st.args[name] }), nil
+}
+
+// rewrite fails unless a statement's arguments are just those that its SQL names.
+func (n *namespace) rewrite(ctx context.Context, st statement) (boundSQL, error) {
+	selfNamed := make(pgx.StrictNamedArgs, len(st.args))
+	for name := range st.args {
+		selfNamed[name] = name
 	}
-	qualified, ok := n.statements.Load(sql)
-	if !ok {
-		qualified = tableNames.ReplaceAllStringFunc(sql, n.table)
-		n.statements.Store(sql, qualified)
+	text, names, err := selfNamed.RewriteQuery(ctx, nil, st.sql, nil)
+	if n.name != "" {
+		text = tableNames.ReplaceAllStringFunc(text, n.table)
 	}
-	return qualified.(string), values, nil
+	return boundSQL{text, column(names, func(name any) string { return name.(string) })}, err
 }

@@ -46,7 +46,7 @@ type pool struct {
 
 // borrowPool returns a pool on connections that it does not close.
 func borrowPool(conns *pgxpool.Pool) *pool {
-	p := &pool{conns: conns, base: baseSettings(conns.Config().ConnConfig.DefaultQueryExecMode)}
+	p := &pool{conns: conns, namespace: new(namespace), base: baseSettings(conns.Config().ConnConfig.DefaultQueryExecMode)}
 	p.setIdleTimeout(maxIdle)
 	p.open, p.markClosed = context.WithCancel(context.Background())
 	p.generation, p.markReset = context.WithCancel(context.Background())

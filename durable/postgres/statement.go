@@ -11,7 +11,7 @@ import (
 )
 
 // args are the values of a statement's parameters, which its SQL writes as @name.
-type args = pgx.StrictNamedArgs
+type args map[string]any
 
 // A statement is SQL with its arguments, and what to do with its rows.
 type statement struct {

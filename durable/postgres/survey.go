@@ -78,7 +78,9 @@ func (c *claimer) survey(ctx context.Context) (next time.Time, err error) {
 	)
 	for _, k := range c.kinds {
 		changes := k.changes.Load()
-		if !all && k.surveyed && changes == k.seen && (c.backlogged || !k.lane.hasJobBehind) {
+		unchanged := changes == k.seen && (c.backlogged || !k.lane.hasJobBehind)
+		aboutToLock := c.backlogged && k.limited() && k.mayStart(c.now) // which reads nearly all of this anyway
+		if !all && k.surveyed && (unchanged || aboutToLock) {
 			continue
 		}
 		kinds, k.seen, k.surveyed = append(kinds, k), changes, true

@@ -10,9 +10,9 @@ import (
 	"github.com/tocklib/tock/durable/internal/store"
 )
 
-// takeJobs starts the first eligible due jobs of each source, up to its quota. It leaves
-// out what has been paused or held since the plan was made, and the kinds that have
-// become limited and are not locked.
+// takeJobs starts the first eligible due jobs of each source, up to its quota. Unless a
+// source's rules were checked within this transaction, it leaves out one that has been
+// paused, held or limited since.
 //
 // Mostly it starts all the jobs that it has locked. If they are over the bound on bytes,
 // or have more than one suspect, it goes through them in the order of the plan and leaves
@@ -22,7 +22,7 @@ const takeJobs = `
 WITH picked AS MATERIALIZED (
 	SELECT job.*, s.start
 	FROM unnest(@kinds::text[], @tenants::text[], @dues::timestamptz[], @ids::bigint[], @last_dues::timestamptz[], @last_ids::bigint[],
-		@quotas::integer[], @starts::integer[], @locked::boolean[]) s (kind, tenant, due_at, id, last_due_at, last_id, quota, start, locked),
+		@quotas::integer[], @starts::integer[], @checked::boolean[]) s (kind, tenant, due_at, id, last_due_at, last_id, quota, start, checked),
 	LATERAL (
 		SELECT ctid, due_at, id, crashes >= @suspect AS suspect,
 			coalesce(octet_length(payload), 0) + coalesce(octet_length(meta), 0)
@@ -35,7 +35,7 @@ WITH picked AS MATERIALIZED (
 				SELECT FROM tock_jobs WHERE (key, kind, tenant) = (job.key, job.kind, job.tenant)
 					AND superseded AND key <> '' AND ended_at IS NULL OFFSET 0))
 		ORDER BY due_at, id LIMIT s.quota FOR UPDATE SKIP LOCKED) job
-	WHERE s.locked OR NOT EXISTS (
+	WHERE s.checked OR NOT EXISTS (
 		SELECT FROM tock_kinds WHERE kind = s.kind AND (paused OR held_until > statement_timestamp()
 			OR max_running > 0 OR every > 0 OR each_running > 0 OR each_every > 0 OR ordered OR tenant_limits)
 		UNION ALL
@@ -126,7 +126,7 @@ func (t *take) start(claim *store.Claim, inline int64) []statement {
 		"last_dues": column(t.sources, func(s *sourceTake) time.Time { return s.until().Due }),
 		"last_ids":  column(t.sources, func(s *sourceTake) int64 { return s.until().ID }),
 		"quotas":    column(t.sources, func(s *sourceTake) int32 { return int32(s.quota) }),
-		"locked":    column(t.sources, func(s *sourceTake) bool { return s.kind.locked }),
+		"checked":   column(t.sources, func(s *sourceTake) bool { return s.kind.locked || s.kind.peeked > 0 && !s.kind.limited() }),
 		"starts":    starts, "places": places, "inline": inline,
 		"suspect": t.want.SuspectAt, "barred": t.want.BarredAt, "bytes": t.want.Bytes,
 		"lease": t.want.Lease.Microseconds(), "worker": t.want.Worker,

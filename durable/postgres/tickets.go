@@ -9,7 +9,6 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/tocklib/tock/durable/internal/plan"
-	"github.com/tocklib/tock/durable/internal/store"
 )
 
 // Claims find a kind's tenants through tickets, and never by reading on in its jobs. So a
@@ -56,16 +55,15 @@ UPDATE tock_tickets SET wake_at = NULL WHERE ctid = ANY (ARRAY (
 		ORDER BY wake_at LIMIT 1000 FOR UPDATE SKIP LOCKED) ticket))`
 
 // peekTenants goes round each kind's tenants by name, from the one that was served last,
-// until it has as many as the kind's size. It reads their tickets, their rules, and as
-// many jobs in all as that size. If a tenant has too many tickets to read, its jobs are
-// read from the start.
+// until it has as many as the kind's size. It reads each one's tickets, rule and first
+// waiting job. If a tenant has too many tickets to read, it looks for that job from the start.
 const peekTenants = `
-SELECT k.n, t.tenant, t.wrapped, ticket.ids, ticket.misses, t.depth, job.dues, job.ids, job.eligible,
+SELECT k.n, t.tenant, t.wrapped, ticket.ids, ticket.misses, job.due_at, coalesce(job.id, 0), job.eligible IS TRUE,
 	coalesce(r.paused, false), r.held_until, r.max_running, r.every, r.burst, r.full_at
 FROM unnest(@kinds::text[], @sizes::integer[]) WITH ORDINALITY k (kind, size, n)
 CROSS JOIN LATERAL (SELECT coalesce((SELECT turn FROM tock_kinds WHERE kind = k.kind), '') AS turn OFFSET 0) served
 CROSS JOIN LATERAL (
-	SELECT tenant, wrapped, (k.size - 1) / count(*) OVER () + 1 AS depth, 100 + 50000 / count(*) OVER () AS most FROM (
+	SELECT tenant, wrapped, 100 + 50000 / count(*) OVER () AS most FROM (
 		(SELECT DISTINCT ON (kind, tenant) tenant, false AS wrapped FROM tock_tickets
 		WHERE wake_at IS NULL AND (kind, tenant) > (k.kind, served.turn) AND kind <= k.kind
 			AND (kind, tenant) NOT IN (SELECT * FROM unnest(@full_kinds::text[], @full_tenants::text[]))
@@ -79,15 +77,14 @@ CROSS JOIN LATERAL (
 CROSS JOIN LATERAL (
 	SELECT array_agg(id) AS ids, min(misses) AS misses, CASE WHEN count(*) < t.most THEN min(due_at) ELSE '-infinity' END AS due_at, min(job) AS job
 	FROM (SELECT id, misses, due_at, job FROM tock_tickets WHERE tenant = t.tenant AND kind = k.kind LIMIT t.most) seen) ticket
-CROSS JOIN LATERAL (
-	SELECT array_agg(due_at) AS dues, array_agg(id) AS ids, array_agg(eligible) AS eligible FROM (
-		SELECT due_at, id, crashes < @barred AND (expires_at > statement_timestamp()) IS NOT FALSE
-			AND (key = '' OR NOT EXISTS (
-				SELECT FROM tock_jobs WHERE (key, kind, tenant) = (job.key, job.kind, job.tenant)
-					AND superseded AND key <> '' AND ended_at IS NULL OFFSET 0)) AS eligible
-		FROM tock_jobs job
-		WHERE state = 'waiting' AND kind = k.kind AND tenant = t.tenant AND (due_at, id) >= (ticket.due_at, ticket.job)
-		ORDER BY due_at, id LIMIT t.depth) firsts) job
+LEFT JOIN LATERAL (
+	SELECT due_at, id, crashes < @barred AND (expires_at > statement_timestamp()) IS NOT FALSE
+		AND (key = '' OR NOT EXISTS (
+			SELECT FROM tock_jobs WHERE (key, kind, tenant) = (job.key, job.kind, job.tenant)
+				AND superseded AND key <> '' AND ended_at IS NULL OFFSET 0)) AS eligible
+	FROM tock_jobs job
+	WHERE state = 'waiting' AND kind = k.kind AND tenant = t.tenant AND (due_at, id) >= (ticket.due_at, ticket.job)
+	ORDER BY due_at, id LIMIT 1) job ON true
 LEFT JOIN LATERAL (SELECT * FROM tock_tenants WHERE kind = k.kind AND tenant = t.tenant OFFSET 0) r ON true`
 
 // readWakes returns for each kind whether a ticket is awake, and when the next one wakes.
@@ -133,58 +130,37 @@ func (c *claimer) peek(ctx context.Context, tx *transaction, kinds []*kindState)
 		}
 	}
 	var (
-		row       peekedTenant
-		unwrapped = make([]int, len(kinds)) // how many tenants come before the ring starts again
+		n                 int
+		row               source
+		wrapped, eligible bool
+		unwrapped         = make([]int, len(kinds)) // how many tenants come before the ring starts again
 	)
+	fields := []any{&n, &row.Tenant, &wrapped, &row.ticketIDs, &row.misses, instant(&row.first.Due), &row.first.ID, &eligible}
 	peek := query(peekTenants, args{
 		"kinds": kindNames(kinds), "sizes": column(kinds, func(k *kindState) int32 { return int32(k.peeked) }),
 		"full_kinds": fullKinds, "full_tenants": fullTenants, "barred": c.want.BarredAt,
-	}).into(row.fields()...).each(func() {
-		k := kinds[row.kind-1]
-		if k.tenants = append(k.tenants, row.source(k)); !row.wrapped {
-			unwrapped[row.kind-1]++
+	}).into(append(fields, ruleFields(&row.Rule)...)...).each(func() {
+		s := new(row)
+		s.kind, s.From, s.nextDue, s.More = kinds[n-1], s.first, s.first.Due, s.first.ID != 0
+		if eligible {
+			s.Jobs = []plan.Job{{Position: s.first}}
+		}
+		if s.kind.tenants = append(s.kind.tenants, s); !wrapped {
+			unwrapped[n-1]++
 		}
 	})
-	err := tx.send(ctx, query(wakeTickets, args{"kinds": kindNames(kinds)}), peek, c.readWakes(kinds), readClock(&c.now))
-	if err != nil {
+	// The take goes by the rules that are read here, so the claim is announced first.
+	statements := []statement{c.announceClaim(c.want.Lease), query(wakeTickets, args{"kinds": kindNames(kinds)}), peek, c.readWakes(kinds)}
+	if unlocked := where(kinds, func(k *kindState) bool { return !k.locked }); unlocked != nil {
+		statements = append(statements, c.readRules(unlocked)...)
+	}
+	if err := tx.send(ctx, append(statements, readClock(&c.now))...); err != nil {
 		return err
 	}
 	for i, k := range kinds {
 		k.lineUp(unwrapped[i], c.now)
 	}
 	return c.keepHeads(ctx, tx, kinds)
-}
-
-// A peekedTenant is a row of peekTenants.
-type peekedTenant struct {
-	kind    int
-	name    string
-	wrapped bool
-	rule    store.Rule
-	tickets
-
-	depth    int
-	dues     []time.Time
-	ids      []int64
-	eligible []bool
-}
-
-func (t *peekedTenant) fields() []any {
-	return append([]any{&t.kind, &t.name, &t.wrapped, &t.ticketIDs, &t.misses, &t.depth, &t.dues, &t.ids, &t.eligible}, ruleFields(&t.rule)...)
-}
-
-func (t *peekedTenant) source(k *kindState) *source {
-	s := &source{Source: plan.Source{Tenant: t.name, Rule: t.rule, More: len(t.ids) == t.depth}, kind: k, tickets: t.tickets}
-	for i, id := range t.ids {
-		job := plan.Job{Position: plan.Position{Due: t.dues[i].UTC(), ID: id}}
-		if i == 0 {
-			s.From, s.first, s.nextDue = job.Position, job.Position, job.Due
-		}
-		if t.eligible[i] {
-			s.Jobs = append(s.Jobs, job)
-		}
-	}
-	return s
 }
 
 // lineUp gives the planner the tenants that were found, and the empty tenant where the
