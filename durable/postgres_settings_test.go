@@ -80,6 +80,8 @@ func pgUseEverything(db database, s durable.Store) {
 	equal(t, "canceled", canceled, true)
 	equal(t, "kind", q.kind("k"), durable.KindInfo{Kind: "k", Done: 3, Canceled: 1, Limit: sched.Limit{Running: 5, Every: time.Millisecond, Burst: 5}})
 
+	pgUseTenantsAndBatches(db, s, q)
+
 	q.Handle("tick", succeed)
 	check(t, q.Repeat(ctx, "r", "@every 20ms", durable.Job{Kind: "tick", Key: "tick"}))
 	eventually(t, "the repeat has an outcome", func() bool { return pgValue[int](db, `SELECT count(*) FROM tock_repeat_outcomes`) == 1 })
@@ -89,6 +91,53 @@ func pgUseEverything(db database, s durable.Store) {
 	if strings.Contains(log.String(), "cannot") {
 		t.Errorf("the store failed:\n%s", log.String())
 	}
+}
+
+// pgUseTenantsAndBatches is part of [pgUseEverything], whose queue is running.
+func pgUseTenantsAndBatches(db database, s durable.Store, q queue) {
+	const kind, text = "step", `"{,}\ 'NULL' @kind é`
+	t, ctx, tenant := db.T, db.Context(), durable.OfTenant(text)
+	runs := q.intercept(kind)
+	check(t, q.SetOrdered(ctx, kind, true))
+	check(t, q.SetLimit(ctx, kind, sched.Limit{Every: time.Millisecond}, durable.EachTenant()))
+	check(t, q.SetLimit(ctx, kind, sched.Limit{Running: 2, Every: time.Microsecond}, tenant))
+	check(t, q.Hold(ctx, kind, time.Hour, tenant))
+	job := durable.Job{Kind: kind, Tenant: text, Batch: text}
+	last, expiring, second := durable.Job{Kind: kind, Tenant: text, After: text}, job, job
+	expiring.ExpireAfter, second.Key, second.Payload = time.Microsecond, "second", []byte(noise(64<<10))
+	ids := q.addAll(last, second, job, expiring)
+	q.await(ids[3], durable.Canceled)
+	tenants, err := q.Tenants(ctx, kind)
+	check(t, err)
+	equal(t, "tenant's jobs", tenants[0].Waiting, 3)
+	batch, err := q.Batch(ctx, text)
+	check(t, err)
+	equal(t, "members", [2]int{batch.Waiting, batch.Canceled}, [2]int{2, 1})
+	check(t, q.Resume(ctx, kind, tenant))
+
+	receive(t, runs).result <- errBoom
+	r := receive(t, runs)
+	equal(t, "job that kept its place", r.ID, ids[1])
+	equal(t, "payload", string(r.Payload), string(second.Payload))
+	equal(t, "lag", q.kind(kind).Lag, 0)
+	tx := db.begin(s)
+	check(t, tx.repeat(text, "@yearly", durable.Job{Kind: "never", Payload: []byte("\x00\\")}))
+	check(t, tx.repeat(text, "@monthly", durable.Job{Kind: "never"}))
+	check(t, tx.unrepeat(text))
+	check(t, tx.complete(r.ctx))
+	check(t, tx.commit())
+	check(t, durable.SetResult(r.ctx, []byte("\x00\xff")))
+	r.result <- nil
+	for _, id := range []int64{ids[2], ids[0]} {
+		r = receive(t, runs)
+		equal(t, "next job", r.ID, id)
+		r.result <- nil
+	}
+	check(t, errorOf(q.Wait(ctx, ids[0])))
+	eventually(t, "the result is stored", func() bool { return string(q.get(ids[1]).Result) == "\x00\xff" })
+	deleted, err := q.DeleteAll(ctx, durable.Filter{Batch: text, Tenant: text})
+	check(t, err)
+	equal(t, "jobs deleted", deleted, 3)
 }
 
 func TestPostgresWorksInEachQueryModeUnderOddSettings(t *testing.T) {

@@ -17,7 +17,7 @@ postgres = host=%s port=%d dbname=%s user=%s %s connect_query='SET search_path =
 unix_socket_dir = %s
 listen_port = 5432
 auth_type = any
-pool_mode = transaction
+pool_mode = %s
 default_pool_size = %d
 max_client_conn = 500
 server_round_robin = 1
@@ -28,6 +28,17 @@ server_round_robin = 1
 // that a client which counts on a session fails soon. Without the binary it
 // skips or fails as [URL] does.
 func Bouncer(t testing.TB, url string, poolSize int) string {
+	t.Helper()
+	return startBouncer(t, url, "transaction", poolSize)
+}
+
+// SessionBouncer is like [Bouncer], but each client keeps its connection.
+func SessionBouncer(t testing.TB, url string) string {
+	t.Helper()
+	return startBouncer(t, url, "session", 20)
+}
+
+func startBouncer(t testing.TB, url, mode string, poolSize int) string {
 	t.Helper()
 	program, err := bouncerBinary()
 	require(t, err)
@@ -42,7 +53,7 @@ func Bouncer(t testing.TB, url string, poolSize int) string {
 	}
 
 	dir := socketDir(t)
-	config := fmt.Appendf(nil, bouncerConfig, server.Host, server.Port, server.Database, server.User, password, schema, dir, poolSize)
+	config := fmt.Appendf(nil, bouncerConfig, server.Host, server.Port, server.Database, server.User, password, schema, dir, mode, poolSize)
 	require(t, os.WriteFile(filepath.Join(dir, "pgbouncer.ini"), config, 0o644))
 	cmd := exec.Command(program, "pgbouncer.ini")
 	cmd.Dir = dir

@@ -1,3 +1,4 @@
+SET LOCAL client_min_messages = warning;
 LOCK tock_jobs, tock_leases, tock_kinds, tock_repeats, tock_repeat_outcomes, tock_schema;
 
 -- An upgrade to format 2 that was cut short has left some indexes of each earlier format.
