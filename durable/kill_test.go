@@ -3,7 +3,6 @@
 package durable_test
 
 import (
-	"cmp"
 	"context"
 	"flag"
 	"fmt"
@@ -24,12 +23,15 @@ var kills = flag.Int("durable.kills", 6, "how many worker processes the kill tes
 // than the workers that two processes have for them.
 const fleetLimit = 3
 
-func TestNoJobIsLostOrSharedWhileWorkersAreKilled(t *testing.T) {
+func TestNoJobIsLostOrSharedWhileWorkersAreKilledOrFrozen(t *testing.T) {
 	onEachStore(t, func(_ *testing.T, db database) {
 		chaos(db, *kills, func(workers *fleet, children []child, round int) {
 			i := round % len(children)
 			children[i].kill()
 			children[i] = workers.spawn()
+			if round%5 == 1 { // for less than a lease, or for more
+				children[(i+2)%len(children)].freeze(rand.N(2 * childLease))
+			}
 		})
 	})
 }
@@ -87,11 +89,41 @@ func TestLimitHoldsAcrossProcessesAndKilledOnesLoseNoPlace(t *testing.T) {
 	})
 }
 
-// mixedJob returns one of the jobs that chaos enqueues. None has an attempt to
+// meteredLimits is how many jobs of the kind "metered" each tenant may run at once. The
+// first has a limit of its own.
+var meteredLimits = map[string]int{"own": 1, "a": 2, "b": 2, "": 2}
+
+// mixedJobs returns the jobs of one of the calls that chaos makes. None has an attempt to
 // spare, so a crash that spent one would leave a dead job.
-func mixedJob() durable.Job {
+func mixedJobs() []durable.Job {
+	// some returns n jobs of one tenant, which each fail once, die or enqueue if then says so.
+	tenant := []string{"own", "a", "b", ""}[rand.N(4)]
+	some := func(n int, kind, batch string, then ...string) (jobs []durable.Job) {
+		for range n {
+			job := durable.Job{Kind: kind, Tenant: tenant, Batch: batch, Payload: []byte(rand.N(40 * time.Millisecond).String()), MaxAttempts: 1}
+			if job.Meta = map[string]string{"book": "yes", "then": then[rand.N(len(then))]}; job.Meta["then"] == "fail" {
+				job.MaxAttempts = 2
+			}
+			if rand.N(3) == 0 {
+				job.Key = fmt.Sprint(rand.Uint64())
+			}
+			jobs = append(jobs, job)
+		}
+		return jobs
+	}
 	job := durable.Job{Kind: fmt.Sprint(rand.N(plainKinds)), Payload: []byte(rand.N(150 * time.Millisecond).String()), MaxAttempts: 1}
-	switch rand.N(20) {
+	switch rand.N(24) {
+	case 20:
+		return some(5, "metered", "", "", "fail")
+	case 21:
+		return some(3, "ordered", "", "", "fail", "die")
+	case 22:
+		batch := fmt.Sprint(rand.Uint64())
+		after := some(1, "k", "", "")
+		after[0].After = batch
+		return append(after, some(4, "k", batch, "", "fail", "die", "enqueue")...)
+	case 23:
+		return some(1, "k", "", "") // a payment
 	case 0, 1:
 		job.Kind, job.Tenant = "limited", fmt.Sprint(rand.N(3))
 	case 2, 3, 4, 5:
@@ -107,7 +139,7 @@ func mixedJob() durable.Job {
 	case 14:
 		job.Payload = fmt.Append(job.Payload, " ", noise(rand.N(256<<10)))
 	}
-	return job
+	return []durable.Job{job}
 }
 
 // chaos keeps three worker processes busy with a mixed load, strikes while they
@@ -115,11 +147,16 @@ func mixedJob() durable.Job {
 func chaos(db database, rounds int, strike func(workers *fleet, children []child, round int)) {
 	t, q, workers := db.T, db.queue(), &fleet{database: db}
 	check(t, q.SetLimit(t.Context(), "limited", sched.Limit{Running: fleetLimit}))
+	check(t, q.SetLimit(t.Context(), "metered", sched.Limit{Running: 2, Every: childTick, Burst: 3}, durable.EachTenant()))
+	check(t, q.SetLimit(t.Context(), "metered", sched.Limit{Running: 1}, durable.OfTenant("own")))
+	check(t, q.SetOrdered(t.Context(), "ordered", true))
+	db.exec(`CREATE TABLE ledger (job bigint NOT NULL, at bigint NOT NULL)`)
 	check(t, q.Repeat(t.Context(), "plain", "@every 200ms", durable.Job{Kind: "k", Payload: []byte("0s")}))
 	check(t, q.Repeat(t.Context(), "keyed", "@every 100ms", keyed("50ms")))
 	children := []child{workers.spawn(), workers.spawn(), workers.spawn()}
 
 	var (
+		ordering sync.Mutex // so that no job joins a line ahead of one that has started
 		mu       sync.Mutex
 		accepted []int64
 		clients  sync.WaitGroup
@@ -129,8 +166,15 @@ func chaos(db database, rounds int, strike func(workers *fleet, children []child
 	defer stop()
 	for range 8 {
 		clients.Go(func() {
-			for ; ctx.Err() == nil; time.Sleep(rand.N(200 * time.Millisecond)) {
-				ids, _ := q.Enqueue(ctx, mixedJob()) // a job that is refused is owed nothing
+			for ; ctx.Err() == nil; time.Sleep(rand.N(400 * time.Millisecond)) {
+				jobs := mixedJobs()
+				if jobs[0].Kind == "ordered" {
+					ordering.Lock()
+				}
+				ids, _ := q.Enqueue(context.WithoutCancel(ctx), jobs...) // a job that is refused is owed nothing
+				if jobs[0].Kind == "ordered" {
+					ordering.Unlock()
+				}
 				mu.Lock()
 				accepted = append(accepted, ids...)
 				mu.Unlock()
@@ -157,100 +201,11 @@ func chaos(db database, rounds int, strike func(workers *fleet, children []child
 	for _, c := range children {
 		c.kill()
 	}
-	audit(q, accepted, workers.reported())
-}
-
-// audit checks that every accepted job ran to its end, and that no runs
-// overlapped that may not.
-func audit(q queue, accepted []int64, events []event) {
-	t, ranToEnd := q.t, make(map[int64]bool)
-	for _, e := range events {
-		switch e.what {
-		case "done":
-			ranToEnd[e.job] = true
-		case "enqueued":
-			accepted = append(accepted, e.job)
-		}
-	}
-	jobs, err := q.List(t.Context(), durable.Filter{Limit: 1 << 30, Brief: true})
+	jobs, err := q.List(t.Context(), durable.Filter{Limit: 1 << 30})
 	check(t, err)
-	var (
-		limited, ofOneKey []int64
-		crashes           int
-		done              = make(map[int64]bool)
-		instants          = make(map[time.Time]bool)
-		spans             = liveSpans(events)
-	)
-	for _, job := range jobs {
-		done[job.ID] = job.State == durable.Done
-		crashes += job.Crashes
-		if n := mostAtOnce(spans, []int64{job.ID}); n > 1 {
-			t.Errorf("job %d ran %d times at once: %v", job.ID, n, spans[job.ID])
-		}
-		switch {
-		case job.Kind == "limited":
-			limited = append(limited, job.ID)
-		case job.Repeat == "keyed":
-			ofOneKey = append(ofOneKey, job.ID)
-		case job.Repeat == "plain":
-			accepted = append(accepted, job.ID)
-			// A retry after a second crash is due at another time than its instant.
-			if job.Crashes < 2 && instants[job.Due] {
-				t.Errorf("two jobs for the instant %v", job.Due)
-			}
-			instants[job.Due] = job.Crashes < 2
-		}
-	}
-	for _, id := range accepted {
-		if !done[id] || !ranToEnd[id] {
-			t.Errorf("job %d is %s; ran to its end: %v", id, q.get(id).State, ranToEnd[id])
-		}
-	}
-	if n := mostAtOnce(spans, limited); n > fleetLimit {
-		t.Errorf("%d jobs of the limited kind ran at once", n)
-	}
-	if n := mostAtOnce(spans, ofOneKey); n > 1 {
-		t.Errorf("%d jobs of one key ran at once", n)
-	}
-	t.Logf("%d jobs were accepted, and %d runs crashed", len(accepted), crashes)
-}
-
-// A span is a time in which a run vouched for being live, in Unix nanoseconds.
-type span struct{ from, to int64 }
-
-// liveSpans returns a span for each run, by job.
-func liveSpans(events []event) map[int64][]span {
-	spans := make(map[int64][]span)
-	for _, e := range events {
-		if e.what != "live" {
-			continue
-		}
-		if i := slices.IndexFunc(spans[e.job], func(s span) bool { return s.from == e.from }); i >= 0 {
-			spans[e.job][i].to = e.to
-		} else {
-			spans[e.job] = append(spans[e.job], span{e.from, e.to})
-		}
-	}
-	return spans
-}
-
-// mostAtOnce returns the most runs of some jobs that were live together.
-func mostAtOnce(spans map[int64][]span, jobs []int64) int {
-	type edge struct {
-		at     int64
-		change int
-	}
-	var edges []edge
-	for _, job := range jobs {
-		for _, s := range spans[job] {
-			edges = append(edges, edge{s.from, +1}, edge{s.to, -1})
-		}
-	}
-	slices.SortFunc(edges, func(a, b edge) int { return cmp.Or(cmp.Compare(a.at, b.at), a.change-b.change) })
-	live, most := 0, 0
-	for _, e := range edges {
-		live += e.change
-		most = max(most, live)
-	}
-	return most
+	events := workers.reported()
+	audit(t, jobs, accepted, events)
+	auditLedger(t, jobs, db.ledger())
+	auditTenants(t, jobs, events)
+	auditBatches(t, jobs, events)
 }

@@ -186,6 +186,7 @@ func TestPostgresListensThroughAPoolerInSessionMode(t *testing.T) {
 	db := postgresDatabase(t)
 	pooled := database{t, pgtest.SessionBouncer(t, db.address)}
 	wakes := listen(t, pooled.backend())
+	equal(t, "first kind woken", receive(t, wakes), "")
 	db.queue().add(durable.Job{Kind: "k"})
 	equal(t, "kind woken", receive(t, wakes), "k")
 }

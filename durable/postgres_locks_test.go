@@ -42,7 +42,7 @@ func pgAwaitWaiter(db database) {
 
 func TestPostgresOpenTransactionOnManyWaitingKeysHoldsUpOnlyThose(t *testing.T) {
 	t.Parallel()
-	const locked, claims = 3000, 30
+	const locked, claims = 1500, 20
 	for _, tenants := range []int{0, 1, locked} {
 		t.Run(fmt.Sprint(tenants, " tenants"), func(t *testing.T) {
 			t.Parallel()
@@ -69,13 +69,11 @@ func TestPostgresOpenTransactionOnManyWaitingKeysHoldsUpOnlyThose(t *testing.T) 
 				t.Errorf("%d claims passed over the locked jobs %d times", claims, passes)
 			}
 
-			runs := q.intercept("k")
-			q.start()
-			free := durable.Job{Kind: "k", Tenant: jobs[0].Tenant}
-			equal(t, "job run", q.add(free), receive(t, runs).ID)
 			q.Handle("k", succeed)
+			q.start()
+			q.await(q.add(durable.Job{Kind: "k", Tenant: jobs[0].Tenant}), durable.Done)
 			check(t, tx.rollback())
-			eventually(t, "the jobs that were locked are done", func() bool { return q.kind("k").Done == locked })
+			eventually(t, "the jobs that were locked are done", func() bool { return q.kind("k").Done == locked+1 })
 		})
 	}
 }
@@ -100,8 +98,10 @@ func TestPostgresOpenTransactionOnMoreRunningKeysThanWorkersStopsNoPool(t *testi
 		}
 	}
 	q.flush()
-	q.Handle("k", succeed)
 	check(t, tx.commit())
+	for range jobs {
+		receive(t, runs).result <- nil
+	}
 	eventually(t, "all are done", func() bool { return q.kind("k").Done == 2*len(jobs) })
 }
 

@@ -23,7 +23,8 @@ var pgQueryModes = []string{"cache_statement", "cache_describe", "describe_exec"
 var pgOddSettings = strings.Join([]string{
 	"bytea_output=escape", "DateStyle=SQL,%20DMY", "IntervalStyle=iso_8601", "timezone=Asia/Kathmandu",
 	"array_nulls=off", "transform_null_equals=on", "extra_float_digits=-15", "quote_all_identifiers=on",
-	"default_transaction_isolation=serializable", "enable_indexscan=off", "enable_nestloop=off", "track_counts=off",
+	"default_transaction_isolation=serializable", "track_counts=off", "enable_indexscan=off", "enable_nestloop=off",
+	"jit=off", // which the two before would otherwise make every statement use
 }, "&")
 
 // pgAwkwardJobs have the values that text forms get wrong most easily.

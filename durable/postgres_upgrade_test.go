@@ -2,6 +2,7 @@ package durable_test
 
 import (
 	"context"
+	"flag"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -147,6 +148,8 @@ func TestPostgresOpensAnewOnceAllTablesAreDropped(t *testing.T) {
 	}
 }
 
+var releases = flag.Bool("durable.releases", false, "also run workers that are built from earlier releases")
+
 // buildOldWorker builds testdata/oldworker against a commit in the repository's history.
 func buildOldWorker(t *testing.T, commit string) (program string) {
 	dir := t.TempDir()
@@ -156,7 +159,7 @@ func buildOldWorker(t *testing.T, commit string) (program string) {
 	}
 	check(t, os.CopyFS(filepath.Join(dir, "oldworker"), os.DirFS(filepath.Join("testdata", "oldworker"))))
 	program = filepath.Join(dir, "oldworker.exe")
-	for _, command := range [][]string{{"tar", "-xf", archive}, {"go", "build", "-trimpath", "-buildvcs=false", "-o", program, "./oldworker"}} {
+	for _, command := range [][]string{{"tar", "-xf", archive}, {"go", "build", "-buildvcs=false", "-o", program, "./oldworker"}} {
 		cmd := exec.Command(command[0], command[1:]...)
 		cmd.Dir = dir
 		if out, err := cmd.CombinedOutput(); err != nil {
@@ -167,6 +170,9 @@ func buildOldWorker(t *testing.T, commit string) (program string) {
 }
 
 func TestPostgresOldWorkerThatIsLeftRunningTakesNoJobAndDamagesNothing(t *testing.T) {
+	if !*releases {
+		t.Skip("this builds earlier releases, and needs -durable.releases")
+	}
 	t.Parallel()
 	for format, commit := range map[string]string{"format 1": "c81ba83", "format 2": "f48c562"} {
 		t.Run(format, func(t *testing.T) {

@@ -6,9 +6,11 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"slices"
@@ -18,18 +20,21 @@ import (
 	"time"
 
 	"github.com/tocklib/tock/durable"
+	"github.com/tocklib/tock/durable/postgres"
+	"github.com/tocklib/tock/durable/sqlite"
+	"github.com/tocklib/tock/sched"
 )
 
 const (
 	childVariable = "TOCK_TEST_WORKER"
 	childLease    = time.Second
 	childTick     = 10 * time.Millisecond
-	plainKinds    = 40 // which a worker process handles, as "0" to "39", beside "k" and "limited"
+	plainKinds    = 40 // which a worker process handles, as "0" to "39", beside those with names
 )
 
 // An event is a line of a worker process's output.
 type event struct {
-	what     string // "start", "live", "done", "lost" or "enqueued"
+	what     string // "start", "live", "done", "lost", "enqueued" or "early"
 	job      int64
 	pid      int
 	from, to int64 // the run's start, and now, in Unix nanoseconds
@@ -45,7 +50,8 @@ func init() {
 }
 
 // work is a worker process. A job's payload begins with how long it takes. Its Meta
-// can ask it to fail once, or to enqueue another job.
+// can ask it to fail once, to die, or to enqueue another job of its batch, and to book
+// itself in the ledger.
 func work(db database) error {
 	go func() {
 		_, _ = io.Copy(io.Discard, os.Stdin) // ends when the test does, however it ends
@@ -58,7 +64,16 @@ func work(db database) error {
 	q := durable.New(s, durable.WithLease(childLease), durable.WithWorkers(8), durable.WithMaxCrashes(1000),
 		durable.WithBackoff(childTick, childTick), quiet)
 	q.Handle("probe", succeed)
+	book, err := db.openBook(s)
+	if err != nil {
+		return err
+	}
 	handle := func(ctx context.Context, job durable.JobInfo) error {
+		if job.After != "" {
+			if members, err := q.Batch(ctx, job.After, durable.OfTenant(job.Tenant)); err == nil && members.Waiting+members.Running > 0 {
+				fmt.Println("early", job.ID, 0, 0)
+			}
+		}
 		prefix, _, _ := bytes.Cut(job.Payload, []byte(" "))
 		length, err := time.ParseDuration(string(prefix))
 		if err != nil {
@@ -84,23 +99,60 @@ func work(db database) error {
 		switch {
 		case job.Meta["then"] == "fail" && job.Attempt == 1:
 			return errBoom
+		case job.Meta["then"] == "die":
+			return sched.Permanent(errBoom)
 		case job.Meta["then"] == "enqueue":
-			ids, err := q.Enqueue(ctx, durable.Job{Kind: "k", Payload: []byte("0s")})
+			// With Once, a run that has lost its lease cannot add a member to a batch that has ended.
+			added := durable.Job{Kind: "k", Key: fmt.Sprint("added by ", job.ID), Once: true, Payload: []byte("20ms"), Tenant: job.Tenant, Batch: job.Batch}
+			ids, err := q.Enqueue(ctx, added)
 			if err != nil {
 				return durable.Snooze(0)
 			}
 			fmt.Println("enqueued", ids[0], 0, 0)
 		}
 		report("done", time.Now())
+		if job.Meta["book"] != "" {
+			return book(ctx, job)
+		}
 		return nil
 	}
-	q.Handle("k", handle)
-	q.Handle("limited", handle)
+	for _, kind := range []string{"k", "limited", "metered", "ordered"} {
+		q.Handle(kind, handle)
+	}
 	q.Configure("limited", durable.Policy{Workers: 2, LongestBackoff: childTick})
 	for kind := range plainKinds {
 		q.Handle(fmt.Sprint(kind), handle)
 	}
 	return q.Run(context.Background())
+}
+
+// openBook returns a function that adds a row to the table ledger, and completes the job
+// in the same transaction. It dawdles, so that a kill may fall before or after the commit.
+func (db database) openBook(s durable.Store) (func(context.Context, durable.JobInfo) error, error) {
+	var complete func(context.Context, *sql.Tx) error
+	driver, address := "pgx", db.address
+	switch s := s.(type) {
+	case *postgres.Store:
+		complete = s.CompleteSQL
+	case *sqlite.Store:
+		complete, driver, address = s.CompleteTx, "sqlite", address+"?_txlock=immediate&_pragma=busy_timeout(30000)"
+	}
+	pool, err := sql.Open(driver, address)
+	return func(ctx context.Context, job durable.JobInfo) error {
+		tx, err := pool.BeginTx(ctx, nil)
+		if err != nil {
+			return durable.Snooze(0)
+		}
+		defer func() { _ = tx.Rollback() }()
+		_, err = tx.ExecContext(ctx, `INSERT INTO ledger (job, at) VALUES ($1, $2)`, job.ID, time.Now().UnixNano())
+		_ = complete(ctx, tx) // if it fails, so does the commit
+		time.Sleep(rand.N(childTick / 2))
+		if errors.Join(err, tx.Commit()) != nil {
+			return durable.Snooze(0)
+		}
+		time.Sleep(rand.N(3 * childTick))
+		return errBoom // which counts for nothing now
+	}, err
 }
 
 // A fleet is a test's worker processes, and all that they have reported.
@@ -113,6 +165,12 @@ type fleet struct {
 type child struct {
 	*os.Process
 	kill func()
+}
+
+// freeze stops the process for a while, without waiting.
+func (c child) freeze(d time.Duration) {
+	_ = c.Signal(syscall.SIGSTOP) // it may be killed at any time
+	time.AfterFunc(d, func() { _ = c.Signal(syscall.SIGCONT) })
 }
 
 func (f *fleet) spawn() child {

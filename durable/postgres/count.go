@@ -118,10 +118,11 @@ func (r countRow) addTo(c *store.Census) {
 	}
 }
 
-// lastEnds returns when a job of each tenant of some kinds last ended, from some time on.
+// lastEnds returns when the last job that ran ended, for each tenant of some kinds, from some time on.
 const lastEnds = `
 SELECT job.* FROM unnest(@kinds::text[]) k (kind), unnest(ARRAY['done', 'dead', 'canceled']) s (state), LATERAL (
-	SELECT kind, tenant, max(ended_at) FROM tock_jobs WHERE state = s.state AND kind = k.kind AND ended_at > @since GROUP BY kind, tenant) job`
+	SELECT kind, tenant, max(ended_at) FROM tock_jobs WHERE state = s.state AND kind = k.kind AND ended_at > @since AND started_at IS NOT NULL
+	GROUP BY kind, tenant) job`
 
 // findReady turns each tenant's Ready, which so far heeds only its jobs, into what
 // [store.Census] says.

@@ -17,14 +17,14 @@ import (
 )
 
 func main() {
-	go func() {
-		_, _ = io.Copy(io.Discard, os.Stdin)
-		os.Exit(0)
-	}()
 	store, err := postgres.Open(context.Background(), os.Args[1])
 	if err != nil {
 		log.Fatal(err)
 	}
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		os.Exit(0)
+	}()
 	q := durable.New(store, durable.WithPoll(20*time.Millisecond), durable.WithLease(2*time.Second), durable.WithRetention(0, 0))
 	q.Handle("old", func(ctx context.Context, job durable.JobInfo) error {
 		fmt.Println(job.Key)
