@@ -295,8 +295,8 @@ func TestPostgresRuleWaitsForAClaimThatMissedIt(t *testing.T) {
 				go func() { stopped <- stop(q, tenant) }()
 				pgAwait(db, `EXISTS (SELECT FROM tock_kinds)`)
 				select {
-				case <-stopped:
-					t.Fatal("the call returned while a claim that had missed it was in flight")
+				case err := <-stopped:
+					t.Fatalf("the call returned %v while a claim that had missed it was in flight", err)
 				case <-time.After(100 * time.Millisecond):
 				}
 				check(t, slow.rollback())

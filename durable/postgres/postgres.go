@@ -47,7 +47,7 @@ func Open(ctx context.Context, url string, opts ...durable.StoreOption) (*Store,
 // which locks the tables and rebuilds their indexes, so on a large queue it takes a
 // while. If it is cut short, it has changed nothing.
 //
-// Each running queue makes up to twelve more connections with pool's settings, so
+// Each running queue makes up to fifteen more connections with pool's settings, so
 // that handlers which exhaust the pool cannot hold up their own heartbeat. If
 // pool's connections turn out to be read-only, as after a failover, the store
 // resets the pool.

@@ -129,7 +129,9 @@ func onStore(store string, w harness.Workload, entrants ...entrant) harness.Work
 	for _, e := range entrants {
 		switch {
 		case !e.isRiver:
-			w.Contenders = append(w.Contenders, contender(e.name, store, e.run))
+			c := contender(e.name, store, e.run)
+			c.Reference = e.name != harness.Tock
+			w.Contenders = append(w.Contenders, c)
 		case store == onPostgres:
 			w.Contenders = append(w.Contenders, contender(e.name, onRiver, e.run))
 		}
