@@ -119,7 +119,7 @@ func (c *claimer) survey(ctx context.Context) (next time.Time, err error) {
 // rewound returns where a survey with that rewind begins to read the lane.
 func (l *lane) rewound(rewind int, now time.Time) plan.Position {
 	if !l.rewind.allows(time.Now()) {
-		rewind = max(rewind, len(rewinds)-1)
+		rewind, l.hasJobBehind = max(rewind, len(rewinds)-1), true
 	}
 	switch rewind {
 	case 0:
