@@ -205,3 +205,34 @@ func TestClaimsGetPastMoreIdleTenantsThanOneStepsOver(t *testing.T) {
 	f.prune(1)
 	equal(t, "tenants remembered", f.number(`SELECT count(*) FROM tock_tenants`), 1)
 }
+
+// A claim reads plain kinds together, and not their lines.
+func TestRulesHoldAmongManyKindsWithABacklog(t *testing.T) {
+	t.Parallel()
+	each, none := store.Scope{Level: store.EachTenant}, ofTenant("")
+	for name, c := range map[string]struct {
+		prepare func(f file)
+		allowed int
+	}{
+		"no rule":        {func(file) {}, 8},
+		"limit":          {func(f file) { f.rule("k0", store.Change{Limit: store.Limit{Running: 2}}) }, 2},
+		"limit for each": {func(f file) { f.rule("k0", store.Change{Limit: store.Limit{Running: 2}, Scope: each}) }, 2},
+		"tenant's rate":  {func(f file) { f.rule("k0", store.Change{Limit: store.Limit{Every: time.Hour}, Scope: none}) }, 1},
+		"order":          {func(f file) { f.rule("k0", store.Change{Op: store.SetOrdered, Ordered: true}) }, 1},
+		"paused tenant":  {func(f file) { f.rule("k0", store.Change{Op: store.Pause, Scope: none}) }, 0},
+		"held tenant":    {func(f file) { f.rule("k0", store.Change{Op: store.Hold, For: time.Hour, Scope: none}) }, 0},
+		"expired jobs":   {func(f file) { f.sql(`UPDATE tock_jobs SET expires_at = 1 WHERE id <= 7`) }, 3},
+		"barred jobs":    {func(f file) { f.sql(`UPDATE tock_jobs SET crashes = 5 WHERE id <= 6`) }, 4},
+		"another tenant": {func(f file) { f.sql(`UPDATE tock_jobs SET tenant = 'a' WHERE id <= 5`); f.rebuild() }, 8},
+	} {
+		f := newFile(t)
+		f.fill(100, `iif(i <= 10, 'k0', 'k' || (i % 20 + 1))`, `''`, inSQLWaiting, `i`)
+		c.prepare(f)
+		want := wantOf(8, numberedKinds(21)...)
+		want.BarredAt = 5
+		got := f.claim(want).Jobs
+		equal(t, name+": jobs", len(got), 8)
+		equal(t, name+": jobs of the first kind", len(slices.DeleteFunc(got, func(job store.Record) bool { return job.Kind != "k0" })), c.allowed)
+		f.verify()
+	}
+}

@@ -44,7 +44,7 @@ const (
 	kindColumns = `
 		SELECT k.kind, head_due_at, head_id, turn_at, iif(max_running > 0, (
 				SELECT count(*) FROM tock_jobs INDEXED BY tock_jobs_running WHERE state = 'running' AND kind = k.kind), 0),
-			(SELECT t.tenant = '' AND t.ready_at <= :now AND t.max_running + t.every = 0
+			(SELECT t.tenant = '' AND t.ready_at <= :now AND coalesce(t.held_until, 0) <= :now AND t.max_running + t.every = 0
 				FROM tock_tenants t WHERE t.kind = k.kind ORDER BY t.tenant DESC LIMIT 1),
 			paused, held_until, max_running, every, burst, full_at, each_running, each_every, each_burst, ordered`
 	kindsInLine = kindColumns + `

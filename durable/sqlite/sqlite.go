@@ -10,8 +10,9 @@
 //
 // Importing the package registers modernc.org/sqlite as the [database/sql] driver
 // "sqlite". On Linux it also has that driver use locks that survive when the process
-// opens and closes the file by other means, as to read it. Elsewhere, that drops the
-// locks. A second copy of SQLite in the process is unsafe on any system.
+// opens and closes the file by other means, as to read it. On other Unix systems that
+// drops the locks, as it does anywhere for the -shm file. A second copy of SQLite in the
+// process is unsafe on any system.
 package sqlite
 
 import (
