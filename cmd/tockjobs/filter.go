@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/tocklib/tock/durable"
 )
@@ -62,6 +63,9 @@ func (s *selection) changeAll(ctx context.Context, in *invocation, action durabl
 	return open(ctx, func(q *durable.Queue) error {
 		switch n, err := all(q, ctx, s.filter()); {
 		case err == nil:
+			if n == 0 {
+				warnOfSpaces(in, s.filter())
+			}
 			return in.printCount(result, n)
 		case n > 0:
 			return fmt.Errorf("%s %s, and then: %w", result, countJobs(n), err)
@@ -69,6 +73,15 @@ func (s *selection) changeAll(ctx context.Context, in *invocation, action durabl
 			return err
 		}
 	})
+}
+
+// warnOfSpaces points out why a filter may have selected nothing.
+func warnOfSpaces(in *invocation, f durable.Filter) {
+	for _, name := range []string{f.Kind, f.Key, f.Tenant, f.Batch} {
+		if name != strings.TrimSpace(name) {
+			in.note("warning: %q begins or ends with white space, and names are taken byte for byte", name)
+		}
+	}
 }
 
 func valueOf[T any](flag *T) (value T) {

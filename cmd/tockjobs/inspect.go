@@ -43,6 +43,9 @@ func (c *listCommand) Run(ctx context.Context, in *invocation) error {
 		if err != nil {
 			return err
 		}
+		if len(jobs) == 0 {
+			warnOfSpaces(in, filter)
+		}
 		values, rows := []jobJSON{}, table{row("ID", "STATE", "KIND", "KEY", "TENANT", "BATCH", "WAITS FOR", "DUE", "ATTEMPT", "WORKER", "ERROR")}
 		for _, job := range jobs {
 			values = append(values, toJSON(job))

@@ -94,6 +94,8 @@ func TestCancelAndDeleteByFilterPrintTheCount(t *testing.T) {
 		}
 		s.do("list --retrying", "ERROR 1 waiting sms")
 		s.do("cancel --tenant ann --dry-run", "would cancel 4 jobs")
+		s.expect(0, `canceled 0 jobs tockjobs: warning: "ann\r" begins or ends with white space`, "cancel", "--tenant", "ann\r")
+		s.expect(0, `warning: "mail " begins`, "list", "--kind", "mail ")
 		s.do("cancel --retrying", "canceled 1 job")
 		s.do("cancel --batch b --limit 1 --json", `{ "count": 1, "result": "canceled" }`)
 		s.do("delete --state Cancelled --dry-run", "would delete 2 jobs")

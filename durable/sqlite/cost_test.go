@@ -100,7 +100,8 @@ var crowds = map[string]func(f file, n int) []string{
 	},
 	"expired jobs": func(f file, n int) []string {
 		f.add(slices.Repeat([]store.Job{{Kind: "k0", Due: time.UnixMicro(1), ExpireAfter: time.Second}}, n)...)
-		for f.claim(wantOf(1, "k0")).More {
+		for range n / mostExpired {
+			f.claim(wantOf(1, "k0"))
 		}
 		return numberedKinds(1)
 	},

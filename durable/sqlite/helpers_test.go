@@ -44,13 +44,10 @@ func connect(t testing.TB, path string) *sql.DB {
 	return db
 }
 
-// analyze gathers statistics as the application would, and returns its connection.
-func (f file) analyze() *sql.DB {
+// analyze gathers statistics as the application would.
+func (f file) analyze() {
 	f.t.Helper()
-	db := connect(f.t, f.path)
-	_, err := db.Exec(`ANALYZE`)
-	must(f.t, err)
-	return db
+	must(f.t, errorOf(connect(f.t, f.path).Exec(`ANALYZE`)))
 }
 
 // inTurn runs do on the writer's connection, outside any transaction.

@@ -214,7 +214,7 @@ func TestRulesHoldAmongManyKindsWithABacklog(t *testing.T) {
 		prepare func(f file)
 		allowed int
 	}{
-		"no rule":        {func(file) {}, 8},
+		"no rule":        {func(file) {}, 10},
 		"limit":          {func(f file) { f.rule("k0", store.Change{Limit: store.Limit{Running: 2}}) }, 2},
 		"limit for each": {func(f file) { f.rule("k0", store.Change{Limit: store.Limit{Running: 2}, Scope: each}) }, 2},
 		"tenant's rate":  {func(f file) { f.rule("k0", store.Change{Limit: store.Limit{Every: time.Hour}, Scope: none}) }, 1},
@@ -223,15 +223,15 @@ func TestRulesHoldAmongManyKindsWithABacklog(t *testing.T) {
 		"held tenant":    {func(f file) { f.rule("k0", store.Change{Op: store.Hold, For: time.Hour, Scope: none}) }, 0},
 		"expired jobs":   {func(f file) { f.sql(`UPDATE tock_jobs SET expires_at = 1 WHERE id <= 7`) }, 3},
 		"barred jobs":    {func(f file) { f.sql(`UPDATE tock_jobs SET crashes = 5 WHERE id <= 6`) }, 4},
-		"another tenant": {func(f file) { f.sql(`UPDATE tock_jobs SET tenant = 'a' WHERE id <= 5`); f.rebuild() }, 8},
+		"another tenant": {func(f file) { f.sql(`UPDATE tock_jobs SET tenant = 'a' WHERE id <= 5`); f.rebuild() }, 10},
 	} {
 		f := newFile(t)
 		f.fill(100, `iif(i <= 10, 'k0', 'k' || (i % 20 + 1))`, `''`, inSQLWaiting, `i`)
 		c.prepare(f)
 		want := wantOf(8, numberedKinds(21)...)
 		want.BarredAt = 5
-		got := f.claim(want).Jobs
-		equal(t, name+": jobs", len(got), 8)
+		got := slices.Concat(f.claim(want).Jobs, f.claim(want).Jobs)
+		equal(t, name+": jobs", len(got), 16)
 		equal(t, name+": jobs of the first kind", len(slices.DeleteFunc(got, func(job store.Record) bool { return job.Kind != "k0" })), c.allowed)
 		f.verify()
 	}

@@ -53,8 +53,7 @@ func exercise(f file, round int) {
 	must(t, f.DeleteRepeat(ctx, name))
 	f.prune(100 + round)
 	f.amend(store.Delete, ids[5])
-	for f.prune(100+round) > 0 {
-	}
+	f.prune(100 + round)
 }
 
 // everyFilter returns a filter for each combination of fields.
