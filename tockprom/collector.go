@@ -41,6 +41,20 @@ type metricWriter struct {
 // by has a figure for each value of a label.
 type by map[string]float64
 
+// raise keeps the largest figure of a label, if that is above zero.
+func (b by) raise(label string, figure float64) {
+	if figure > b[label] {
+		b[label] = figure
+	}
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
 func (s metricWriter) gauge(name, help string, value float64) {
 	s.value(s.desc(name, help), prometheus.GaugeValue, value)
 }

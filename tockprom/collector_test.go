@@ -1,6 +1,7 @@
 package tockprom
 
 import (
+	"context"
 	"errors"
 	"os"
 	"regexp"
@@ -10,7 +11,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/tocklib/tock"
 	"github.com/tocklib/tock/durable"
@@ -22,11 +23,11 @@ import (
 // oneOfEach returns a collector of every type.
 func oneOfEach(t *testing.T, name string) []prometheus.Collector {
 	s := fair.New()
-	q := &fakeQueue{kinds: []durable.KindInfo{{Kind: "mail"}}, repeats: []durable.RepeatInfo{{Name: "sync", Failures: 1}}}
+	q := &fakeQueue{kinds: []durable.KindInfo{{Kind: "mail"}}, repeats: []durable.RepeatInfo{{Name: "sync", Failures: 1, Overdue: time.Hour}}}
 	return []prometheus.Collector{
 		NewWheelCollector(tock.NewWheel(), name),
 		NewTimeoutsCollector(tock.NewTimeouts(func(int, int) {}), name),
-		NewGroupCollector(sched.New(t.Context()), name),
+		NewGroupCollector(troubledGroup(t), name),
 		NewSchedulerCollector(s, name),
 		NewClassCollector(s.NewClass("gold", 2), name),
 		NewClassCollector(s.NewClass("tin", 1), name),
@@ -34,13 +35,30 @@ func oneOfEach(t *testing.T, name string) []prometheus.Collector {
 	}
 }
 
-func TestMetricsPassPrometheusLinter(t *testing.T) {
-	for _, c := range oneOfEach(t, "a") {
-		problems, err := testutil.CollectAndLint(c)
-		must(t, err)
-		for _, p := range problems {
-			t.Errorf("%s: %s", p.Metric, p.Text)
+// troubledGroup returns a group that has something for each of its metrics.
+func troubledGroup(t *testing.T) *sched.Group {
+	g := sched.New(t.Context(), sched.WithErrorHandler(func(error) {}))
+	g.Repeat(sched.Every(time.Hour), fail, sched.Immediately(), sched.Retry(2, time.Hour, time.Hour))
+	keys := sched.NewWorkQueue(g, func(context.Context, int) error { return errTask }, sched.Retry(2, time.Hour, time.Hour))
+	keys.Add(1, 0)
+	for deadline := time.Now().Add(time.Minute); g.Stats().Retrying < 2; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("the tasks never failed: %+v", g.Stats())
 		}
+	}
+	time.Sleep(20 * time.Millisecond) // for a clock that is coarse
+	return g
+}
+
+func TestMetricsPassPrometheusLinter(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(oneOfEach(t, "a")...)
+	families, err := registry.Gather()
+	must(t, err)
+	problems, err := promlint.NewWithMetricFamilies(families).Lint()
+	must(t, err)
+	for _, p := range problems {
+		t.Errorf("%s: %s", p.Metric, p.Text)
 	}
 }
 

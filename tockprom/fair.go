@@ -29,6 +29,8 @@ func publishFair(s metricWriter, st fair.Stats) {
 	s.gauge("pending_tasks", "Tasks queued for a slot.", float64(st.Pending))
 	s.gauge("running_tasks", "Tasks that hold a slot.", float64(st.Running))
 	s.gauge("waiting_tasks", "Tasks that have given up their slot in Wait or Sleep.", float64(st.Waiting))
+	s.gauge("slotless_tasks", "Tasks that carry on without a slot, having stalled or been canceled.", float64(st.Slotless))
+	s.gauge("overdue_seconds", "How long the task that has been queued longest has waited for a slot.", st.Overdue.Seconds())
 	s.counters("tasks_total", "Tasks that have ended.", "outcome", outcomes(st.Done, st.Failed, st.Canceled, st.Refused))
 	s.counters("task_seconds_total", "Time spent in each state, summed over tasks.", "state",
 		by{"pending": st.PendingSeconds, "running": st.RunningSeconds, "waiting": st.WaitingSeconds})

@@ -1,9 +1,19 @@
 package tockprom
 
-import "sync"
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+)
 
-// otherLabel stands for all the names that have no label value of their own.
-const otherLabel = "(other)"
+const defaultLabelLimit = 100
+
+const (
+	otherLabel   = "(other)" // stands for all the names that have no label value of their own
+	unnamedLabel = "(unnamed)"
+)
 
 // A labelSet bounds the values of a label. A name keeps its place for as long as
 // every scrape has it, so series do not come and go as their figures change.
@@ -37,4 +47,17 @@ func (l *labelSet) assign(names []string) (labelOf func(name string) string) {
 		}
 		return otherLabel
 	}
+}
+
+// bound returns figures by label value. The largest are the first to get one of their
+// own, and the rest are reported as the largest among them.
+func (l *labelSet) bound(figures by) by {
+	names := slices.SortedFunc(maps.Keys(figures), func(a, b string) int {
+		return cmp.Or(cmp.Compare(figures[b], figures[a]), cmp.Compare(a, b))
+	})
+	labelOf, bounded := l.assign(names), by{}
+	for name, figure := range figures {
+		bounded.raise(cmp.Or(strings.ToValidUTF8(labelOf(name), "\ufffd"), unnamedLabel), figure)
+	}
+	return bounded
 }

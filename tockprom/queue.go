@@ -2,6 +2,7 @@ package tockprom
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -39,19 +40,20 @@ func WithoutStore() QueueOption {
 	return func(r *queueReader) { r.skipStore = true }
 }
 
-// WithLabelLimit sets how many kinds, and how many failing repeats, get a label
-// value of their own; 100 of each unless set. The rest are reported together as
+// WithLabelLimit sets how many kinds, and how many failing or overdue repeats, get a
+// label value of their own; 100 of each unless set. The rest are reported together as
 // "(other)", so alerts still cover them. It panics if n is negative.
 func WithLabelLimit(n int) QueueOption {
 	if n < 0 {
 		panic("tockprom: negative label limit")
 	}
-	return func(r *queueReader) { r.kindLabels.limit, r.repeatLabels.limit = n, n }
+	return func(r *queueReader) { r.kindLabels.limit, r.failingLabels.limit, r.overdueLabels.limit = n, n, n }
 }
 
 // A queueSource is what a collector reads of a [durable.Queue].
 type queueSource interface {
-	Stats(context.Context) (durable.Stats, error)
+	LocalStats() durable.Stats
+	Health() error
 	Kinds(context.Context) ([]durable.KindInfo, error)
 	Repeats(context.Context) ([]durable.RepeatInfo, error)
 }
@@ -62,11 +64,12 @@ type queueReader struct {
 	skipStore bool
 	asking    chan struct{} // full while the store is asked, so that stuck calls do not pile up
 
-	kindLabels, repeatLabels labelSet
+	kindLabels, failingLabels, overdueLabels labelSet
 }
 
 type queueSnapshot struct {
 	own       durable.Stats
+	health    error
 	kinds     map[string]durable.KindInfo // by label value
 	repeats   repeatSummary
 	noKinds   bool // the store did not answer
@@ -75,7 +78,7 @@ type queueSnapshot struct {
 
 func newQueueCollector(q queueSource, name string, opts []QueueOption) prometheus.Collector {
 	r := &queueReader{queue: q, timeout: 2 * time.Second, asking: make(chan struct{}, 1)}
-	WithLabelLimit(100)(r)
+	WithLabelLimit(defaultLabelLimit)(r)
 	for _, opt := range opts {
 		opt(r)
 	}
@@ -91,13 +94,10 @@ func (r *queueReader) snapshot() queueSnapshot {
 			s.kinds, s.noKinds = groupKinds(kinds, &r.kindLabels), false
 		}
 		if repeats, ok := ask(ctx, r.asking, r.queue.Repeats); ok {
-			s.repeats, s.noRepeats = summarizeRepeats(repeats, &r.repeatLabels), false
+			s.repeats, s.noRepeats = r.summarizeRepeats(repeats), false
 		}
 	}
-	// With a context that has ended, Stats fills in the queue's own figures and
-	// does not count the jobs a second time.
-	cancel()
-	s.own, _ = r.queue.Stats(ctx)
+	s.own, s.health = r.queue.LocalStats(), r.queue.Health()
 	return s
 }
 
@@ -131,17 +131,18 @@ func (r *queueReader) publish(s metricWriter, st queueSnapshot) {
 	s.gauge("running_jobs", "Handlers in this process that have not returned.", float64(st.own.Running))
 	s.counters("runs_total", "Runs of jobs in this process that have ended.", "outcome", runs)
 	s.lateness("Time from a run's due time to its start.", st.own.Lateness)
+	stopped := errors.Is(st.health, durable.ErrNotRunning)
+	s.gauges("health", "Whether Run is going in this process, and reaches the store.", "state",
+		by{"ok": oneIf(st.health == nil), "failing": oneIf(st.health != nil && !stopped), "stopped": oneIf(stopped)})
 	if r.skipStore {
 		return
 	}
-	up := 0.0
 	if !st.noKinds {
-		up = 1
 		publishTotals(s, st.kinds)
 		publishKinds(s, st.kinds)
 	}
 	if !st.noRepeats {
 		publishRepeats(s, st.repeats)
 	}
-	s.gauge("store_up", "Whether the store counted its jobs in time for this scrape.", up)
+	s.gauge("store_up", "Whether the store counted its jobs in time for this scrape.", oneIf(!st.noKinds))
 }

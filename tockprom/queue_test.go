@@ -28,12 +28,15 @@ const (
 // A fakeQueue answers with its fields, after any function that is to hold it up.
 type fakeQueue struct {
 	stats                      durable.Stats
+	health                     error
 	kinds                      []durable.KindInfo
 	repeats                    []durable.RepeatInfo
 	beforeKinds, beforeRepeats func()
 }
 
-func (q *fakeQueue) Stats(ctx context.Context) (durable.Stats, error) { return q.stats, ctx.Err() }
+func (q *fakeQueue) LocalStats() durable.Stats { return q.stats }
+
+func (q *fakeQueue) Health() error { return q.health }
 
 func (q *fakeQueue) Kinds(ctx context.Context) ([]durable.KindInfo, error) {
 	if q.beforeKinds != nil {
@@ -57,10 +60,10 @@ func TestQueueMetrics(t *testing.T) {
 	q := &fakeQueue{
 		stats: durable.Stats{Running: 2, Done: 3, Failed: 4, Canceled: 5, Refused: 6, Snoozed: 14, Aborted: 15},
 		kinds: []durable.KindInfo{
-			{Kind: "mail", Waiting: 6, Running: 6, Done: 6, Dead: 6, Canceled: 6, Due: 6, Lag: 13 * time.Second},
-			{Kind: "sms", Waiting: 1, Running: 2, Done: 3, Dead: 4, Canceled: 5, Due: 6, Lag: 7 * time.Second, LongestRunning: 8 * time.Second, Retrying: 9, Paused: true},
+			{Kind: "mail", Waiting: 6, Running: 6, Done: 6, Dead: 6, Canceled: 6, Due: 6, Lag: 13 * time.Second, HeldUntil: time.Now().Add(time.Hour)},
+			{Kind: "sms", Waiting: 1, Running: 2, Done: 3, Dead: 4, Canceled: 5, Due: 6, Lag: 7 * time.Second, LongestRunning: 8 * time.Second, Retrying: 9, Paused: true, PausedTenants: 16, HeldTenants: 17},
 		},
-		repeats: []durable.RepeatInfo{{Name: "a"}, {Name: "b"}, {Name: "c"}, {Name: "d", Failures: 4}, {Name: "e", Failures: 1}, {Name: "f", Error: "unknown zone"}},
+		repeats: []durable.RepeatInfo{{Name: "a"}, {Name: "b"}, {Name: "c"}, {Name: "d", Failures: 4}, {Name: "e", Failures: 1}, {Name: "f", Error: "unknown zone"}, {Name: "g", Overdue: time.Hour}},
 	}
 	expect(t, scrape(t, q.collector()), map[string]float64{
 		`tock_queue_runs_total{name="a",outcome="snoozed"}`: 14,
@@ -83,6 +86,13 @@ func TestQueueMetrics(t *testing.T) {
 		`tock_queue_store_repeats{name="a",state="broken"}`:     1,
 		`tock_queue_store_repeat_failures{name="a",repeat="d"}`: 4,
 
+		`tock_queue_store_repeats{name="a",state="overdue"}`:           1,
+		`tock_queue_store_repeat_overdue_seconds{name="a",repeat="g"}`: 3600,
+		`tock_queue_store_kind_held{kind="mail",name="a"}`:             1,
+		`tock_queue_store_kind_held{kind="sms",name="a"}`:              0,
+		`tock_queue_store_kind_paused_tenants{kind="sms",name="a"}`:    16,
+		`tock_queue_store_kind_held_tenants{kind="sms",name="a"}`:      17,
+
 		storeUp:     1,
 		runningJobs: 2,
 		`tock_queue_runs_total{name="a",outcome="done"}`:     3,
@@ -97,6 +107,15 @@ func TestQueueMetrics(t *testing.T) {
 		`tock_queue_store_due_jobs{name="a"}`:                12,
 		`tock_queue_store_lag_seconds{name="a"}`:             13,
 	})
+}
+
+func TestHealthIsInOneState(t *testing.T) {
+	for state, health := range map[string]error{"ok": nil, "failing": errors.New("claim: refused"), "stopped": fmt.Errorf("durable: %w", durable.ErrNotRunning)} {
+		got := scrape(t, (&fakeQueue{health: health}).collector(WithoutStore()))
+		for _, other := range []string{"ok", "failing", "stopped"} {
+			expect(t, got, map[string]float64{`tock_queue_health{name="a",state="` + other + `"}`: oneIf(other == state)})
+		}
+	}
 }
 
 // afterOneJob returns a queue on store that has run a job and stopped.
@@ -208,7 +227,7 @@ func TestKindsAndRepeatsBeyondTheLimitAreReportedTogether(t *testing.T) {
 		q.repeats = append(q.repeats, durable.RepeatInfo{Name: name, Failures: i}, durable.RepeatInfo{Name: name + " is fine"})
 	}
 	got := scrape(t, q.collector())
-	expectSeries(t, got, "tock_queue_store_kind_paused", 101)
+	expectSeries(t, got, "tock_queue_store_kind_paused{", 101)
 	expectSeries(t, got, "tock_queue_store_repeat_failures", 101)
 	expect(t, got, map[string]float64{
 		`tock_queue_store_jobs{name="a",state="dead"}`:                           500 * 501 / 2,
@@ -218,7 +237,7 @@ func TestKindsAndRepeatsBeyondTheLimitAreReportedTogether(t *testing.T) {
 		`tock_queue_store_kind_longest_running_seconds{kind="(other)",name="a"}`: 999,
 		`tock_queue_store_repeat_failures{name="a",repeat="(other)"}`:            400,
 	})
-	expectSeries(t, scrape(t, q.collector(WithLabelLimit(0))), "tock_queue_store_kind_paused", 1)
+	expectSeries(t, scrape(t, q.collector(WithLabelLimit(0))), "tock_queue_store_kind_paused{", 1)
 }
 
 func TestAKindKeepsItsLabelUntilItLeavesTheStore(t *testing.T) {

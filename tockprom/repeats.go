@@ -1,49 +1,36 @@
 package tockprom
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/tocklib/tock/durable"
+	"github.com/tocklib/tock/internal/display"
 )
 
 // A repeatSummary names only the repeats in trouble, since a store may hold a
 // great many.
 type repeatSummary struct {
-	ok, failing, broken int
-	failures            by // in a row, by label value
+	byHealth          map[display.RepeatHealth]float64
+	failures, overdue by // by label value
 }
 
-func summarizeRepeats(repeats []durable.RepeatInfo, labels *labelSet) repeatSummary {
-	sum := repeatSummary{failures: by{}}
-	for _, r := range repeats {
-		switch {
-		case r.Error != "":
-			sum.broken++
-		case r.Failures > 0:
-			sum.failing++
-		default:
-			sum.ok++
+func (r *queueReader) summarizeRepeats(repeats []durable.RepeatInfo) repeatSummary {
+	byHealth, failures, overdue := map[display.RepeatHealth]float64{}, by{}, by{}
+	for _, repeat := range repeats {
+		health := display.HealthOf(repeat)
+		byHealth[health]++
+		failures.raise(repeat.Name, float64(repeat.Failures))
+		if health == display.RepeatOverdue {
+			overdue.raise(repeat.Name, repeat.Overdue.Seconds())
 		}
 	}
-
-	failing := slices.DeleteFunc(repeats, func(r durable.RepeatInfo) bool { return r.Failures == 0 })
-	slices.SortStableFunc(failing, func(a, b durable.RepeatInfo) int { return cmp.Compare(b.Failures, a.Failures) })
-	names := make([]string, len(failing))
-	for i, r := range failing {
-		names[i] = r.Name
-	}
-	labelOf := labels.assign(names)
-	for _, r := range failing {
-		label := labelOf(r.Name)
-		sum.failures[label] = max(sum.failures[label], float64(r.Failures))
-	}
-	return sum
+	return repeatSummary{byHealth, r.failingLabels.bound(failures), r.overdueLabels.bound(overdue)}
 }
 
 func publishRepeats(s metricWriter, sum repeatSummary) {
-	s.gauges("store_repeats", "Repeats in the store.", "state", by{
-		"ok": float64(sum.ok), "failing": float64(sum.failing), "broken": float64(sum.broken),
-	})
+	states := by{}
+	for _, health := range []display.RepeatHealth{display.RepeatOK, display.RepeatFailing, display.RepeatOverdue, display.RepeatBroken} {
+		states[string(health)] = sum.byHealth[health]
+	}
+	s.gauges("store_repeats", "Repeats in the store.", "state", states)
 	s.gauges("store_repeat_failures", "Failures in a row of a repeat whose last run failed.", "repeat", sum.failures)
+	s.gauges("store_repeat_overdue_seconds", "How long ago the instant came of a repeat that no worker has enqueued.", "repeat", sum.overdue)
 }

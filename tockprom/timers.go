@@ -11,9 +11,10 @@ import (
 func NewWheelCollector(w *tock.Wheel, name string) prometheus.Collector {
 	checkNotNil(w, "Wheel")
 	return newCollector("wheel", name, w.Stats, func(s metricWriter, st tock.Stats) {
-		s.gauge("pending_timers", "Timers, tickers and sleeps that are waiting.", float64(st.Pending))
-		s.counters("timers_total", "Timers that fired, each tick included, or were stopped while pending.", "outcome", firings(st))
-		s.lateness("Time from a timer's rounded deadline to its firing.", st.Lateness)
+		s.gauge("pending_timers", "Timers whose callbacks are waiting.", float64(st.Pending))
+		s.counters("timers_total", "Timers that fired, or were stopped while pending.", "outcome", firings(st))
+		s.gauge("overdue_seconds", "How long ago the deadline passed of the most overdue timer.", st.Overdue.Seconds())
+		s.lateness("Time from a timer's deadline to its firing.", st.Lateness)
 	})
 }
 
@@ -23,7 +24,8 @@ func NewTimeoutsCollector[K comparable, V any](t *tock.Timeouts[K, V], name stri
 	return newCollector("timeouts", name, t.Stats, func(s metricWriter, st tock.Stats) {
 		s.gauge("pending_keys", "Keys that are waiting to expire.", float64(st.Pending))
 		s.counters("keys_total", "Keys that expired, each repeat included, or were deleted.", "outcome", firings(st))
-		s.lateness("Time from a key's rounded deadline to its expiry.", st.Lateness)
+		s.gauge("overdue_seconds", "How long ago the deadline passed of the most overdue key.", st.Overdue.Seconds())
+		s.lateness("Time from a key's deadline to its expiry.", st.Lateness)
 	})
 }
 

@@ -3,6 +3,8 @@ package tockprom
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -150,5 +152,81 @@ func TestStallIsCounted(t *testing.T) {
 		synctest.Wait()
 		must(t, s.Do(t.Context(), succeed))
 		expect(t, scrape(t, NewSchedulerCollector(s, "a")), map[string]float64{`tock_scheduler_stalls_total{name="a"}`: 1})
+	})
+}
+
+func TestAStallShowsAlthoughNothingIsLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		release := make(chan struct{})
+		defer close(release)
+		w, keys := tock.NewWheel(tock.WithWorkers(1)), tock.NewTimeouts(func(int, int) { <-release }, tock.WithWorkers(1))
+		g := sched.New(t.Context(), sched.WithWorkers(1))
+		for i := range 2 {
+			w.AfterFunc(time.Duration(i)*time.Second, func() { <-release })
+			keys.Set(i, 0, time.Duration(2*i)*time.Second)
+			g.Go(time.Duration(3*i)*time.Second, func(context.Context) error { <-release; return nil })
+		}
+		g.Repeat(sched.Every(40*time.Second), succeed)
+		pass(time.Minute)
+		got := scrape(t, NewWheelCollector(w, "a"), NewTimeoutsCollector(keys, "a"), NewGroupCollector(g, "a"))
+		for metric, want := range map[string]float64{"wheel": 59, "timeouts": 58, "group": 57, "group_series": 20} {
+			if got := got["tock_"+metric+`_overdue_seconds{name="a"}`]; math.Abs(got-want) > 0.1 {
+				t.Errorf("%s is overdue by %v s, want %v", metric, got, want)
+			}
+		}
+	})
+}
+
+func TestHowAGroupEndedShows(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		going, stopped, failed := sched.New(t.Context()), sched.New(t.Context()), sched.New(t.Context())
+		stopped.Stop()
+		failed.Go(0, fail)
+		pass(time.Second)
+		expect(t, scrape(t, NewGroupCollector(going, "going"), NewGroupCollector(stopped, "stopped"), NewGroupCollector(failed, "failed")), map[string]float64{
+			`tock_group_ended{cause="failure",name="going"}`:           0,
+			`tock_group_ended{cause="stop",name="going"}`:              0,
+			`tock_group_ended{cause="failure",name="stopped"}`:         0,
+			`tock_group_ended{cause="stop",name="stopped"}`:            1,
+			`tock_group_ended{cause="failure",name="failed"}`:          1,
+			`tock_group_ended{cause="stop",name="failed"}`:             0,
+			`tock_group_failures_in_a_row{name="failed"}`:              1,
+			`tock_group_last_failure_timestamp_seconds{name="going"}`:  0,
+			`tock_group_last_failure_timestamp_seconds{name="failed"}`: float64(time.Now().Unix() - 1),
+		})
+	})
+}
+
+func TestSeriesWorkQueuesAndKeysInTroubleShow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := sched.New(t.Context(), sched.WithErrorHandler(func(error) {}))
+		daily := sched.Every(24 * time.Hour)
+		g.Repeat(daily, func(ctx context.Context) error { <-ctx.Done(); return nil }, sched.Name("hangs\xff"), sched.Immediately())
+		g.Repeat(daily, succeed).Pause()
+		g.Repeat(sched.Every(time.Minute), fail)
+		for i := range 2 * defaultLabelLimit {
+			g.Repeat(daily, fail, sched.Name(fmt.Sprint("fails-", i)), sched.Immediately())
+		}
+		queue := sched.NewWorkQueue(g, func(context.Context, int) error { return errTask }, sched.Name("pods"), sched.Retry(2, 3*time.Hour, 3*time.Hour))
+		queue.Add(1, 0)
+		queue.Add(2, 0)
+		limiter := sched.NewLimiter[int](g, sched.Limit{})
+		limiter.Hold(1, 3*time.Hour)
+		g.Go(0, succeed, limiter.Key(1))
+		pass(time.Hour + time.Second)
+
+		got := scrape(t, NewGroupCollector(g, "a"))
+		expectSeries(t, got, "tock_group_series_failures", defaultLabelLimit+1)
+		expect(t, got, map[string]float64{
+			`tock_group_series{name="a",state="ok"}`:                                     1,
+			`tock_group_series{name="a",state="paused"}`:                                 1,
+			`tock_group_series{name="a",state="failing"}`:                                2*defaultLabelLimit + 1,
+			`tock_group_series_failures{name="a",series="(unnamed)"}`:                    60,
+			`tock_group_series_failures{name="a",series="(other)"}`:                      1,
+			`tock_group_series_running_seconds{name="a",series="hangs` + "\ufffd" + `"}`: 3601,
+			`tock_group_work_queue_failing_keys{name="a",queue="pods"}`:                  2,
+			`tock_group_retrying_tasks{name="a"}`:                                        2,
+			`tock_group_longest_held_seconds{name="a"}`:                                  3601,
+		})
 	})
 }

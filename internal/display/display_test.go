@@ -114,12 +114,11 @@ func TestASumOfKindsKeepsTheWorst(t *testing.T) {
 }
 
 func TestARepeatIsJudgedByItsWorstTrouble(t *testing.T) {
-	soon, missed := time.Now().Add(time.Hour), time.Now().Add(-time.Hour)
 	for want, r := range map[display.RepeatHealth]durable.RepeatInfo{
-		display.RepeatOK:      {Next: soon},
-		display.RepeatFailing: {Next: soon, Failures: 1},
-		display.RepeatOverdue: {Next: missed, Failures: 1},
-		display.RepeatBroken:  {Next: missed, Failures: 1, Error: "unknown time zone"},
+		display.RepeatOK:      {Overdue: time.Second},
+		display.RepeatFailing: {Overdue: time.Second, Failures: 1},
+		display.RepeatOverdue: {Overdue: time.Hour, Failures: 1},
+		display.RepeatBroken:  {Overdue: time.Hour, Failures: 1, Error: "unknown time zone"},
 	} {
 		if got := display.HealthOf(r); got != want {
 			t.Errorf("%+v is %s, want %s", r, got, want)

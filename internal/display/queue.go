@@ -41,6 +41,11 @@ func SumKinds(kinds ...durable.KindInfo) (sum durable.KindInfo) {
 		sum.Lag = max(sum.Lag, k.Lag)
 		sum.LongestRunning = max(sum.LongestRunning, k.LongestRunning)
 		sum.Paused = sum.Paused || k.Paused
+		sum.PausedTenants += k.PausedTenants
+		sum.HeldTenants += k.HeldTenants
+		if k.HeldUntil.After(sum.HeldUntil) {
+			sum.HeldUntil = k.HeldUntil
+		}
 	}
 	return sum
 }
@@ -65,7 +70,7 @@ func HealthOf(r durable.RepeatInfo) RepeatHealth {
 	switch {
 	case r.Error != "":
 		return RepeatBroken
-	case time.Since(r.Next) > RepeatGrace:
+	case r.Overdue > RepeatGrace:
 		return RepeatOverdue
 	case r.Failures > 0:
 		return RepeatFailing
