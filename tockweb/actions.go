@@ -1,41 +1,56 @@
 package tockweb
 
 import (
+	"cmp"
 	"context"
-	"fmt"
+	"errors"
 	"net/http"
 	"strings"
 	"time"
-
-	"github.com/tocklib/tock/durable"
-	"github.com/tocklib/tock/sched"
 )
 
 const (
-	actionTimeout   = 15 * time.Second
-	retryAllTimeout = 5 * time.Minute
-	maxFormBytes    = 4 << 10
+	actionTimeout = 15 * time.Second
+	maxFormBytes  = 4 << 10
 )
 
-// An action changes something, and says what it did.
-type action func(*request) (did string, err error)
+// An action changes something, and says what it did. Its context does not end when
+// the viewer leaves, as a browser does at the second click of two.
+type action func(*request, context.Context) (did string, err error)
 
 // A button is an action as a screen offers it. What it acts on is in its URL and
 // not in hidden fields, whose line ends a browser would rewrite.
-type button struct{ Label, URL string }
+type button struct {
+	Label, URL string
+	Key        string // the same for this action on this thing, in whatever state
+}
 
-var actions = map[string]action{
-	"retry-job":     onJob(retryJob),
-	"cancel-job":    onJob(cancelJob),
-	"abort-job":     onJob(abortJob),
-	"delete-job":    onJob(deleteJob),
-	"retry-all":     (*request).retryAll,
-	"pause-kind":    onKind(pauseKind),
-	"resume-kind":   onKind(resumeKind),
-	"limit-kind":    (*request).limitKind,
-	"pause-series":  onSeries(pauseSeries),
-	"resume-series": onSeries(resumeSeries),
-	"run-series":    onSeries(runSeries),
+// offer returns a button for the action at address, or none if the page is read-only.
+// The action holds only while its subject has that version, and leads back here.
+func (r *request) offer(label, address, version string) []button {
+	return r.offerLeadingTo(r.here(), label, address, version)
+}
+
+func (r *request) offerLeadingTo(back, label, address, version string) []button {
+	if !r.handler.allowActions {
+		return nil
+	}
+	target := withParameter(address, "once", r.once)
+	if version != "" {
+		target = withParameter(target, "version", version)
+	}
+	return []button{{label, withParameter(target, "back", back), label + " " + address}}
+}
+
+// checkVersion refuses an action whose button was offered for another version.
+func (r *request) checkVersion(now, format string, args ...any) error {
+	switch r.query.Get("version") {
+	case "":
+		return missingParameter("version")
+	case now:
+		return nil
+	}
+	return changed(format, args...)
 }
 
 var (
@@ -43,7 +58,8 @@ var (
 	errReadOnly = refuse(http.StatusForbidden, "This page is read-only.")
 )
 
-// act carries out an action, and sends the viewer back to where it was offered.
+// act carries out an action, and sends the viewer back to where it was offered, to be
+// told there what came of it.
 func (r *request) act(w http.ResponseWriter, do action) error {
 	switch {
 	case !r.handler.allowActions:
@@ -55,140 +71,40 @@ func (r *request) act(w http.ResponseWriter, do action) error {
 		return refuse(http.StatusForbidden, "The request came from another site.")
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
+	r.Form = r.query // keeps ParseForm from reading the query again
 	if err := r.ParseForm(); err != nil {
-		return refuse(http.StatusBadRequest, "The form cannot be read: %v.", err)
+		return refuse(http.StatusBadRequest, "The form cannot be read, or is longer than %s.", plural(maxFormBytes, "byte"))
 	}
-	did, err := do(r)
-	if r.subject != nil {
-		r.subject.invalidate() // even after an error, which may have come half way
+	var identity string
+	if r.query.Has("once") {
+		identity = strings.Join([]string{r.route, r.query.Encode(), r.PostForm.Encode()}, " ")
 	}
-	if err != nil {
-		return err
+	token := r.handler.presses.once(identity, func() notice { return r.carryOut(do) })
+	back := withParameter(r.back(), "notice", token)
+	if n := r.handler.presses.noticeOf(token); n.BesideField() {
+		back += "#" + n.form + "-" + n.field // which gives the field the focus
 	}
-	back, separator := r.back(), "?"
-	if strings.Contains(back, "?") {
-		separator = "&"
-	}
-	redirect(w, back+separator+"notice="+r.handler.notices.put(did))
+	redirect(w, back)
 	return nil
 }
 
-func onJob(do func(context.Context, *durable.Queue, int64) (string, error)) action {
-	return func(r *request) (string, error) {
-		queue, id, err := r.job()
-		if err != nil {
-			return "", err
-		}
-		ctx, cancel := context.WithTimeout(r.Context(), actionTimeout)
-		defer cancel()
-		did, err := do(ctx, queue.store.queue, id)
-		return did, jobError(id, err)
-	}
-}
-
-func retryJob(ctx context.Context, q *durable.Queue, id int64) (string, error) {
-	return fmt.Sprintf("Job %d is due now, with all its attempts ahead of it.", id), q.Retry(ctx, id)
-}
-
-func cancelJob(ctx context.Context, q *durable.Queue, id int64) (string, error) {
-	canceled, err := q.CancelID(ctx, id)
-	if err == nil && !canceled {
-		err = refuse(http.StatusConflict, "Job %d is no longer waiting, so it cannot be canceled.", id)
-	}
-	return fmt.Sprintf("Canceled job %d.", id), err
-}
-
-func abortJob(ctx context.Context, q *durable.Queue, id int64) (string, error) {
-	aborted, err := q.Abort(ctx, id)
-	if err == nil && !aborted {
-		err = refuse(http.StatusConflict, "Job %d has already ended.", id)
-	}
-	return fmt.Sprintf("Aborted job %d. Its handler is told to stop, and it will not be retried.", id), err
-}
-
-func deleteJob(ctx context.Context, q *durable.Queue, id int64) (string, error) {
-	return fmt.Sprintf("Deleted job %d.", id), q.Delete(ctx, id)
-}
-
-// retryAll needs the parameter "before" from the confirmation, and so leaves alone
-// the jobs that were added after the count.
-func (r *request) retryAll() (string, error) {
-	queue, f, err := r.retryFilter()
-	if err != nil {
-		return "", err
-	}
-	if f.After, err = r.number("before"); err != nil {
-		return "", err
-	}
-	if f.Descending = true; f.After == 0 {
-		return "", missingParameter("before")
-	}
-	ctx, cancel := context.WithTimeout(r.Context(), retryAllTimeout)
+func (r *request) carryOut(do action) notice {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), actionTimeout)
 	defer cancel()
-	n, err := queue.store.queue.RetryAll(ctx, f)
-	if err != nil {
-		return "", fmt.Errorf("after %s: %w", plural(n, "job"), err)
+	did, err := do(r, ctx)
+	if r.subject != nil {
+		r.subject.invalidate() // even after an error, which may have come half way
 	}
-	return fmt.Sprintf("Retried %s %s.", formatCount(n), describe(f, inflect(n, "job"))), nil
-}
-
-func onKind(do func(context.Context, *durable.Queue, string) (string, error)) action {
-	return func(r *request) (string, error) {
-		queue, kind, err := r.kind()
-		if err != nil {
-			return "", err
-		}
-		ctx, cancel := context.WithTimeout(r.Context(), actionTimeout)
-		defer cancel()
-		return do(ctx, queue.store.queue, kind)
+	if err == nil {
+		return notice{Text: did, status: http.StatusOK}
 	}
-}
-
-func pauseKind(ctx context.Context, q *durable.Queue, kind string) (string, error) {
-	return fmt.Sprintf("Paused the kind %s in every worker. Jobs that are running go on.", quoted(kind)), q.Pause(ctx, kind)
-}
-
-func resumeKind(ctx context.Context, q *durable.Queue, kind string) (string, error) {
-	return fmt.Sprintf("Resumed the kind %s.", quoted(kind)), q.Resume(ctx, kind)
-}
-
-func (r *request) limitKind() (string, error) {
-	limit, err := parseLimit(r.Form)
-	if err != nil {
-		return "", err
+	n := notice{form: r.route, typed: r.PostForm}
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		n.Text, n.status, n.field = refused.message, refused.status, refused.field
 	}
-	return onKind(func(ctx context.Context, q *durable.Queue, kind string) (string, error) {
-		if formatLimit(limit) == "" {
-			return fmt.Sprintf("The kind %s has no limit now.", quoted(kind)), q.SetLimit(ctx, kind, sched.Limit{})
-		}
-		return fmt.Sprintf("Limited the kind %s to %s.", quoted(kind), formatLimit(limit)), q.SetLimit(ctx, kind, limit)
-	})(r)
-}
-
-func onSeries(do func(series) (string, error)) action {
-	return func(r *request) (string, error) {
-		s, err := r.series()
-		if err != nil {
-			return "", err
-		}
-		return do(s)
+	if n.status == 0 {
+		n.Text, n.Cause = "The store is not answering. The action may or may not have been carried out.", err.Error()
 	}
-}
-
-func pauseSeries(s series) (string, error) {
-	s.handle.Pause()
-	return fmt.Sprintf("Paused the series %s in this process. A run in progress goes on.", quoted(s.Label())), nil
-}
-
-func resumeSeries(s series) (string, error) {
-	s.handle.Resume()
-	return fmt.Sprintf("Resumed the series %s.", quoted(s.Label())), nil
-}
-
-func runSeries(s series) (string, error) {
-	started := s.handle.RunNow()
-	if !started {
-		return "", refuse(http.StatusConflict, "The series %s was not run: a run is in progress, or it has ended.", quoted(s.Label()))
-	}
-	return fmt.Sprintf("A run of the series %s is due now. Its schedule is unchanged.", quoted(s.Label())), nil
+	n.status = cmp.Or(n.status, http.StatusServiceUnavailable)
+	return n
 }

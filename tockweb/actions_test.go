@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -21,7 +23,7 @@ func TestAJobIsCanceledRetriedAndDeleted(t *testing.T) {
 		q := s.queue()
 		s.enqueue(q, durable.Job{Kind: "mail", Due: time.Now().Add(time.Hour)})
 		s.get("jobs?kind=mail").press("Cancel").shows("Canceled job 1.", "waiting 0", "#1 canceled").follow("#1").
-			press("Retry").shows("Job 1 is due now", "Job 1 waiting due now").
+			press("Retry").shows("Made job 1 due now", "Job 1 waiting due now").
 			press("Delete job 1").shows("Deleted job 1.").lists()
 		if _, err := q.Get(s.Context(), 1); !errors.Is(err, durable.ErrNotFound) {
 			s.Errorf("after its deletion: %v", err)
@@ -29,65 +31,118 @@ func TestAJobIsCanceledRetriedAndDeleted(t *testing.T) {
 	}, AllowActions())
 }
 
-func TestARunningJobIsAborted(t *testing.T) {
+func TestAnAbortIsShownUntilTheJobEnds(t *testing.T) {
 	onSite(t, func(s *site) {
-		q := s.queue()
-		q.Handle("export", hang)
+		q, release := s.queue(), make(chan struct{})
+		q.Handle("export", func(ctx context.Context, _ durable.JobInfo) error { <-release; return ctx.Err() })
 		s.enqueue(q, durable.Job{Kind: "export"})
 		s.work(q)
-		s.get("job?id=1").lacks("Delete").press("Abort").shows("Aborted job 1.")
+		s.get("job?id=1").lacks("Delete").press("Abort").shows("Asked job 1 to abort.", "Job 1 abort requested").lacks("Abort")
+		s.get("jobs").shows("#1 abort requested").lacks("Abort")
+		s.pass(6 * time.Second)
+		close(release)
 		s.pass(30 * time.Second)
-		if state := s.stateOf(q, 1); state != durable.Canceled {
-			s.Errorf("the job is %s", state)
-		}
+		s.get("job?id=1").shows("Job 1 canceled")
 	}, AllowActions())
 }
 
-func TestAnActionThatComesTooLateSaysWhy(t *testing.T) {
+func TestPressingTwiceActsOnceAndSaysWhatHappened(t *testing.T) {
 	onSite(t, func(s *site) {
-		q := s.queue()
-		q.Handle("export", hang)
-		q.Handle("mail", failWith(nil))
-		s.enqueue(q, durable.Job{Kind: "export"}, durable.Job{Kind: "mail", Key: "a"})
+		q, runs := s.queue(), 0
+		q.Handle("mail", func(context.Context, durable.JobInfo) error { runs++; return errors.New("no") })
 		s.work(q)
-		s.enqueue(q, durable.Job{Kind: "mail", Key: "a", Due: time.Now().Add(time.Hour)})
-		for address, cause := range map[string]string{
-			"retry-job?id=1":  "Job 1 is running",
-			"delete-job?id=1": "Job 1 is running",
-			"cancel-job?id=1": "no longer waiting",
-			"abort-job?id=2":  "has already ended",
-			"retry-job?id=2":  "another job with its kind and key",
+		s.kill(q, durable.Job{Kind: "mail"})
+		s.enqueue(q, durable.Job{Kind: "sms"})
+		series := s.group().Repeat(sched.Every(time.Hour), returning(nil))
+		for _, c := range []struct{ address, label, did string }{
+			{"job?id=1", "Retry", "Made job 1 due now"},
+			{"job?id=2", "Cancel", "Canceled job 2."},
+			{"job?id=2", "Delete", "Deleted job 2."},
+			{"series?id=1", "Run now", "Asked for a run"},
+			{"series?id=1", "Pause", "Paused the series"},
+			{"kind?kind=sms", "Pause", "Paused the kind"},
+			{"kind?kind=sms", "Resume", "Resumed the kind"},
 		} {
-			s.post(address+"&back=jobs", nil).says(http.StatusConflict, "Nothing was changed", cause).follow("Go back").lists(3, 2, 1)
+			shown := s.get(c.address)
+			shown.press(c.label).shows(c.did).lacks("Pressing again")
+			s.pass(time.Second) // in which the job runs, and dies again
+			shown.press(c.label).shows(c.did, "Pressing again changed nothing.")
+			s.pass(time.Second)
 		}
-		for _, route := range []string{"retry-job", "cancel-job", "abort-job", "delete-job"} {
-			s.post(route+"?id=9", nil).says(http.StatusNotFound, "There is no job 9")
+		if s.stateOf(q, 1); runs != 2 || series.Status().Runs != 1 {
+			s.Errorf("the job ran %d times, want 2, and the series %d, want 1", runs, series.Status().Runs)
 		}
 	}, AllowActions())
 }
 
-func TestRetryAllRetriesWhatWasCounted(t *testing.T) {
+func TestAPressWaitsForTheSameOneUnderWay(t *testing.T) {
+	onSite(t, func(s *site) {
+		var (
+			p     presses
+			calls atomic.Int64
+			wg    sync.WaitGroup
+		)
+		for range 3 {
+			wg.Go(func() {
+				token := p.once("same", func() notice {
+					calls.Add(1)
+					time.Sleep(time.Second)
+					return notice{Text: "Done.", status: http.StatusOK}
+				})
+				if text := p.noticeOf(token).Text; text != "Done." {
+					s.Errorf("the notice is %q", text)
+				}
+			})
+		}
+		if wg.Wait(); calls.Load() != 1 {
+			s.Errorf("it was done %d times", calls.Load())
+		}
+	})
+}
+
+func TestAnActionOnAJobHoldsOnlyForWhatWasShown(t *testing.T) {
 	onSite(t, func(s *site) {
 		q := s.queue()
-		die := func(jobs ...durable.Job) {
-			for _, job := range jobs {
-				job.MaxAttempts = 1
-				s.enqueue(q, job)
-				s.pass(time.Second)
-			}
-		}
 		q.Handle("mail", failWith(errors.New("no")))
-		q.Handle("sms", failWith(errors.New("no")))
+		q.Handle("export", hang)
 		s.work(q)
-		die(durable.Job{Kind: "mail", Key: "a"}, durable.Job{Kind: "mail", Key: "a"}, durable.Job{Kind: "sms"}, durable.Job{Kind: "mail"})
-		question := s.get("jobs?state=dead&kind=mail").lists(4, 2, 1).follow("Retry all").shows("Retry 2 dead jobs of the kind “mail”?")
+		later := time.Now().Add(time.Hour)
+		s.kill(q, durable.Job{Kind: "mail", Key: "a"})
+		s.enqueue(q, durable.Job{Kind: "sms", Due: later}, durable.Job{Kind: "export", Due: later}, durable.Job{Kind: "sms", Due: later})
+		dead, waiting, starts, goes := s.get("job?id=1"), s.get("job?id=2"), s.get("job?id=3"), s.get("job?id=4")
 
-		die(durable.Job{Kind: "mail"})
-		s.check(q.Pause(s.Context(), "mail"))
-		question.press("Retry 2 jobs").shows("Retried 2 dead jobs of the kind “mail”.").lists(5, 1)
-		s.get("jobs?state=waiting").lists(4, 2)
-		s.get("retryable?key=a").shows("There is nothing to retry")
-		s.post("retry-all", nil).says(http.StatusBadRequest, "“before” is missing")
+		_, err := q.CancelID(s.Context(), 2)
+		s.check(errors.Join(err, q.Retry(s.Context(), 1), q.Retry(s.Context(), 3), q.Delete(s.Context(), 4)))
+		s.pass(time.Second)
+		const refused = "Nothing was changed. "
+		dead.press("Retry").says(http.StatusConflict, refused+"Job 1 has changed since it was shown, and is now dead.")
+		dead.press("Delete").says(http.StatusConflict, refused+"Job 1 has changed")
+		waiting.press("Run now").says(http.StatusConflict, refused+"Job 2 has changed since it was shown, and is now canceled.")
+		starts.press("Cancel").says(http.StatusConflict, "is now running")
+		goes.press("Cancel").says(http.StatusNotFound, refused+"Job 4 has been deleted")
+
+		s.enqueue(q, durable.Job{Kind: "mail", Key: "a", Due: later})
+		s.get("job?id=1").press("Retry").says(http.StatusConflict, "another job with its key")
+		for _, version := range []string{"", "0", "x"} {
+			s.post("retry-job?id=2&version="+version, nil).says(http.StatusBadRequest, "“version” is missing")
+		}
+		if a, b := s.stateOf(q, 1), s.stateOf(q, 2); a != durable.Dead || b != durable.Canceled {
+			s.Errorf("the jobs are %s and %s", a, b)
+		}
+	}, AllowActions())
+}
+
+func TestAnActionKeepsThePlaceAndTheFilter(t *testing.T) {
+	onSite(t, func(s *site) {
+		s.enqueue(s.queue(), slices.Repeat([]durable.Job{{Kind: "mail", Tenant: "acme"}}, 60)...)
+		second := s.get("jobs?tenant=acme").follow("Older")
+		if after := second.follow("#7").press("Delete job 7").lists(10, 9, 8, 6, 5, 4, 3, 2, 1); !strings.HasPrefix(after.address, second.address+"&") {
+			s.Errorf("the deletion led from %s to %s", second.address, after.address)
+		}
+		_, place, _ := strings.Cut(second.target(postForm, "Cancel"), "#")
+		if after := second.press("Cancel"); place == "" || !strings.Contains(after.Body.String(), `id="`+place+`" data-key="10"`) {
+			s.Errorf("the place %q is not that of job 10", place)
+		}
 	}, AllowActions())
 }
 
@@ -96,46 +151,85 @@ func TestAKindIsPausedResumedAndLimited(t *testing.T) {
 		const kind = " mail\r\n& more "
 		q := s.queue()
 		s.enqueue(q, durable.Job{Kind: kind})
-		stored := func() durable.KindInfo {
-			kinds, err := q.Kinds(s.Context())
-			if err != nil || len(kinds) != 1 {
-				s.Fatal(kinds, err)
-			}
-			return kinds[0]
-		}
 		paused := s.get("queue").press("Pause").shows("Paused the kind", "more paused")
-		if !stored().Paused {
+		if !s.storedKind(q, kind).Paused {
 			s.Error("the kind is not paused")
 		}
-		form := paused.follow("mail").press("Resume").shows("Resumed the kind", "Kind active").target(postForm, "Set limit")
+		screen := paused.follow("mail").press("Resume").shows("Resumed the kind", "Kind active")
 
 		set := func(running, every, burst string) response {
-			return s.post(form, url.Values{"running": {running}, "every": {every}, "burst": {burst}})
+			screen = screen.submit("limit-kind", "running", running, "every", every, "burst", burst)
+			return screen
 		}
 		want := sched.Limit{Running: 1000, Every: 90 * time.Second, Burst: 3}
 		for _, typed := range [][3]string{{"1000", "1m30s", "3"}, {" 1,000 ", "90 Seconds", "03"}, {"+1000", "1.5 min", "3\t"}} {
-			set("", "", "").shows("has no limit now", "None. Jobs start")
-			set(typed[0], typed[1], typed[2]).shows("to 1,000 at once, 1 every 1m30s, bursts of 3.")
-			if got := stored().Limit; got != want {
+			set("", "", "").shows("Removed the limit", "None. Jobs start")
+			set(typed[0], typed[1], typed[2]).shows("to " + want.String())
+			if got := s.storedKind(q, kind).Limit; got != want {
 				s.Errorf("%q set %+v", typed, got)
 			}
 		}
-		for cause, typed := range map[string][3]string{
-			"“running” must be a whole number from 0 to 2,147,483,647, not “-1”": {"-1", "", ""},
-
-			"not “1,5”":             {"1,5", "", ""},
-			"not “3000000000”":      {"3000000000", "", ""},
-			"“every” must be a len": {"", "5", ""},
-			"not “-5s”":             {"", "-5s", ""},
-			"“burst” must be empty": {"", "", "5"},
-			"in 100 years":          {"", "24h", "100000"},
-			"form cannot be read":   {strings.Repeat("1", maxFormBytes), "", ""},
+		for _, c := range [][4]string{
+			{"-1", "", "", "Jobs at once Give a whole number"},
+			{"1,5", "1s", "2", "Jobs at once Give a whole number"},
+			{"3000000000", "", "", "Jobs at once Give a whole number"},
+			{"7", "5", "", "One start every Give a length of time"},
+			{"", "1M", "", "One start every Give a length of time"},
+			{"", "-5s", "", "One start every Give a length of time"},
+			{"", "", "5", "In bursts of A burst needs a rate"},
+			{"", "24h", "100000", "100 years"},
 		} {
-			set(typed[0], typed[1], typed[2]).says(http.StatusBadRequest, cause)
+			body := set(c[0], c[1], c[2]).says(http.StatusBadRequest, c[3]).Body.String()
+			for i, name := range []string{"running", "every", "burst"} {
+				if !strings.Contains(body, `name="`+name+`" value="`+c[i]+`"`) {
+					s.Errorf("after %q, the field %s has lost its text", c, name)
+				}
+			}
 		}
-		if got := stored(); got.Limit != want || got.Paused {
+		set(strings.Repeat("1", maxFormBytes), "", "").says(http.StatusBadRequest, "form cannot be read")
+		if got := s.storedKind(q, kind); got.Limit != want || got.Paused {
 			s.Errorf("bad input left %+v", got)
 		}
+	}, AllowActions())
+}
+
+func TestAnActionOnARuleHoldsOnlyForWhatWasShown(t *testing.T) {
+	onSite(t, func(s *site) {
+		q, theirs := s.queue(), sched.Limit{Running: 2}
+		s.check(q.Hold(s.Context(), "mail", time.Minute))
+		shown := s.get("kind?kind=mail").shows("Kind held")
+		s.check(errors.Join(q.Pause(s.Context(), "mail"), q.SetLimit(s.Context(), "mail", theirs)))
+
+		shown.press("Resume").says(http.StatusConflict, "Nothing was changed. The pause or hold of the kind “mail” has ended or changed")
+		again := shown.submit("limit-kind", "running", "9").says(http.StatusConflict, "the limit of the kind “mail” has become: 2 at once")
+		if k := s.storedKind(q, "mail"); !k.Paused || k.Limit != theirs || !strings.Contains(again.Body.String(), `value="9"`) {
+			s.Errorf("the kind is %+v, or the typed text is lost", k)
+		}
+		again.submit("limit-kind", "running", "9").shows("to 9 at once")
+	}, AllowActions())
+}
+
+func TestATenantIsPausedHeldAndLimitedAlone(t *testing.T) {
+	onSite(t, func(s *site) {
+		q := s.queue()
+		s.enqueue(q, durable.Job{Kind: "hook", Tenant: "acme"}, durable.Job{Kind: "hook", Tenant: "acme"}, durable.Job{Kind: "hook", Tenant: "globex"})
+		kind := s.get("kind?kind=hook").submit("limit-tenants", "running", "4").shows("Limited each tenant of the kind “hook” to 4 at once.")
+		acme := kind.follow("acme").shows("waiting 2", "it has that of each tenant: 4 at once").lists(2, 1)
+		acme = acme.submit("limit-tenant", "every", "1s").shows("Limited the tenant “acme” of the kind “hook” to 1 every 1s")
+		acme = acme.submit("hold-tenant", "for", "").says(http.StatusBadRequest, "Say for how long")
+		acme.submit("hold-tenant", "for", "10 min").shows("Tenant held", "It ends in 10 min")
+		s.get("").follow("The tenant acme is held for 10 min 2 jobs of the kind “hook” waiting").press("Resume").shows("Tenant active").press("Pause")
+		s.get("").shows("The tenant acme is paused").lacks("globex is", "hook is")
+
+		got, err := q.Tenants(s.Context(), "hook")
+		s.check(err)
+		if k := s.storedKind(q, "hook"); k.Paused || k.Limit != (sched.Limit{}) || k.TenantLimit.Running != 4 ||
+			!got[0].Paused || got[0].Limit.Every != time.Second || got[1].Paused || got[1].Limit != (sched.Limit{}) {
+			s.Errorf("the kind is %+v, and its tenants %+v", k, got)
+		}
+		s.check(q.Pause(s.Context(), "hook"))
+		s.pass(minFresh)
+		s.get("tenant?kind=hook&tenant=globex").shows("hook is paused")
 	}, AllowActions())
 }
 
@@ -143,23 +237,27 @@ func TestASeriesIsPausedResumedAndRun(t *testing.T) {
 	onSite(t, func(s *site) {
 		g := s.group()
 		slow := func(context.Context) error { time.Sleep(time.Minute); return nil }
-		first, second := g.Repeat(sched.Every(time.Hour), slow, sched.Name("twin")), g.Repeat(sched.Every(time.Hour), slow, sched.Name("twin"))
+		gone, twin := g.Repeat(sched.Every(time.Hour), slow, sched.Name("twin")), g.Repeat(sched.Every(time.Hour), slow, sched.Name("twin"))
 		stale := s.get("group")
-		first.Stop()
+		gone.Stop()
 		s.pass(minFresh)
 		stale.press("Pause").says(http.StatusNotFound, "It may have ended")
 
 		paused := s.get("group").press("Pause").shows("Paused the series “twin”", "twin paused")
-		if !second.Status().Paused {
+		if !twin.Status().Paused {
 			s.Error("the series is not paused")
 		}
-		running := paused.follow("twin").press("Resume").shows("Resumed the series", "scheduled").press("Run now").shows("is due now")
+		before := paused.follow("twin").press("Resume").shows("Resumed the series", "scheduled")
+		paused.press("Resume").says(http.StatusConflict, "is no longer paused")
+		other := s.get(before.address)
+		running := before.press("Run now").shows("Asked for a run")
 		s.pass(time.Second)
-		running.press("Run now").says(http.StatusConflict, "a run is in progress")
-		if status := second.Status(); status.Paused || status.Runs != 1 {
+		running.press("Run now").says(http.StatusConflict, "has a run in progress")
+		s.pass(time.Minute)
+		other.press("Run now").says(http.StatusConflict, "has been run, paused or resumed since it was shown")
+		if status := twin.Status(); status.Paused || status.Runs != 1 {
 			s.Errorf("the series is %+v", status)
 		}
-		s.pass(time.Minute)
 	}, AllowActions())
 }
 
@@ -167,7 +265,7 @@ func TestActionsAreOnlyPostsFromThePageItself(t *testing.T) {
 	onSite(t, func(s *site) {
 		q := s.queue()
 		s.enqueue(q, durable.Job{Kind: "mail"})
-		for route := range actions {
+		for _, route := range actionRoutes() {
 			address := route + "?id=1&kind=mail&before=2"
 			s.get(address).says(http.StatusMethodNotAllowed, "takes a POST")
 			for _, header := range [][]string{{"Sec-Fetch-Site", "cross-site"}, {"Sec-Fetch-Site", "same-site"}, {"Origin", "https://other.example"}} {
@@ -184,11 +282,11 @@ func TestAnActionLeadsBackOnlyToAScreen(t *testing.T) {
 	onSite(t, func(s *site) {
 		s.queue()
 		for back, want := range map[string]string{
-			"./jobs?kind=a+b&notice=old": "./jobs?kind=a+b&notice=",
-			"https://other.example/":     "./?notice=",
-			"//other.example/jobs":       "./?notice=",
-			"./../jobs":                  "./?notice=",
-			"./delete-job?id=1":          "./?notice=",
+			"./jobs?kind=a+b&notice=old&x=1": "./jobs?kind=a+b&notice=",
+			"https://other.example/":         "./?notice=",
+			"//other.example/jobs":           "./?notice=",
+			"./../jobs":                      "./?notice=",
+			"./delete-job?id=1":              "./?notice=",
 		} {
 			got := s.request(http.MethodPost, link("pause-kind", "kind", "mail", "back", back), "").Header().Get("Location")
 			if !strings.HasPrefix(got, want) {
@@ -196,5 +294,8 @@ func TestAnActionLeadsBackOnlyToAScreen(t *testing.T) {
 			}
 		}
 		s.get("?notice=Call+this+number").lacks("Call this number")
+		told := s.post("pause-kind?kind=mail", nil).shows("Paused the kind")
+		s.pass(noticeLife)
+		s.get(told.address).lacks("Paused the kind")
 	}, AllowActions())
 }

@@ -21,6 +21,8 @@ import (
 	"github.com/tocklib/tock/durable"
 	"github.com/tocklib/tock/durable/postgres"
 	"github.com/tocklib/tock/durable/sqlite"
+	"github.com/tocklib/tock/fair"
+	"github.com/tocklib/tock/sched"
 	"github.com/tocklib/tock/tockweb"
 )
 
@@ -53,11 +55,17 @@ var benchScreens = [][2]string{
 	{"overview", ""},
 	{"queue", "queue"},
 	{"kind-screen", "kind?kind=done-3"},
+	{"tenants", "tenants?sort=dead"},
+	{"tenant-screen", "tenant?kind=later-1&tenant=tenant-8"},
+	{"series", "all-series?sort=next-run"},
+	{"classes", "classes"},
+	{"find", "find?search=tenant-8"},
 }
 
-// BenchmarkMillionJobs measures, with a million jobs stored, how long each screen takes
-// to open when nothing is cached, and how late jobs start with and without twenty
-// tabs open. Filling the store takes a minute or more.
+// BenchmarkMillionJobs measures, with a million jobs of 5,000 tenants, 2,000 series and
+// 500 classes, how long each screen takes to open: at first, and again while it is
+// watched. It also measures how late jobs start with and without twenty tabs open.
+// Filling the store takes a minute or more.
 //
 //	go test ./tockweb -run '^$' -bench MillionJobs -benchtime 3x
 func BenchmarkMillionJobs(b *testing.B) {
@@ -66,28 +74,35 @@ func BenchmarkMillionJobs(b *testing.B) {
 	for _, screen := range benchScreens {
 		b.Run("open/"+screen[0], func(b *testing.B) { benchmarkOpen(b, store, screen[1]) })
 	}
-	for _, tabs := range []int{0, len(benchScreens)} {
+	for _, tabs := range []int{0, 20} {
 		b.Run(fmt.Sprint("lateness/tabs=", tabs), func(b *testing.B) { benchmarkLateness(b, store, tabs) })
 	}
 }
 
 func benchmarkOpen(b *testing.B, store durable.Store, address string) {
-	var slowest time.Duration
+	const looks = 5
+	var first, again time.Duration
 	for b.Loop() {
-		b.StopTimer()
-		server := serve(newBenchQueue(store))
-		b.StartTimer()
+		server := serve(b, newBenchQueue(store))
 		start := time.Now()
-		check(b, visit(server, address))
-		slowest = max(slowest, time.Since(start))
-		b.StopTimer()
-		check(b, visit(server, "queue")) // waits for the count that a list leaves running
+		for visit(server, address) != nil && time.Since(start) < time.Minute { // a first count may outlast a request
+			time.Sleep(20 * time.Millisecond)
+		}
+		first += time.Since(start)
+		for range looks {
+			time.Sleep(250 * time.Millisecond)
+			start = time.Now()
+			check(b, visit(server, address))
+			again = max(again, time.Since(start))
+		}
+		for visit(server, "kinds") != nil && time.Since(start) < time.Minute { // the count that a list leaves running
+			time.Sleep(20 * time.Millisecond)
+		}
 		server.Close()
-		b.StartTimer()
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(milliseconds(b.Elapsed())/float64(b.N), "ms/op")
-	b.ReportMetric(milliseconds(slowest), "slowest-ms")
+	b.ReportMetric(milliseconds(first)/float64(b.N), "first-ms")
+	b.ReportMetric(milliseconds(again), "slowest-again-ms")
 }
 
 // benchmarkLateness runs 200 jobs a second, for five seconds an iteration, in the process
@@ -100,7 +115,7 @@ func benchmarkLateness(b *testing.B, store durable.Store, tabs int) {
 		return nil
 	})
 	defer runQueue(b, q)()
-	server := serve(q)
+	server := serve(b, q)
 	defer server.Close()
 
 	ctx, closeTabs := context.WithCancel(b.Context())
@@ -209,7 +224,7 @@ func benchJob(n int) durable.Job {
 		job.Kind = "dead"
 	}
 	if n/20%5 == 0 {
-		job.Key, job.Tenant = fmt.Sprint("key-", n), fmt.Sprint("tenant-", n/100%100)
+		job.Key, job.Tenant = fmt.Sprint("key-", n), fmt.Sprint("tenant-", n/100%5000)
 	}
 	return job
 }
@@ -228,9 +243,15 @@ func runQueue(b *testing.B, q *durable.Queue) (stop func()) {
 	}
 }
 
-func serve(q *durable.Queue) *httptest.Server {
-	page := tockweb.New(tockweb.AllowActions())
-	page.Add(tockweb.Queue(q, "jobs"))
+func serve(b *testing.B, q *durable.Queue) *httptest.Server {
+	page, g, cpu := tockweb.New(tockweb.AllowActions()), sched.New(b.Context()), fair.New()
+	page.Add(tockweb.Queue(q, "jobs"), tockweb.Group(g, "tasks"), tockweb.Scheduler(cpu, "cpu"))
+	for i := range 2000 {
+		g.Repeat(sched.Every(time.Hour), func(context.Context) error { return nil }, sched.Name(fmt.Sprint("series-", i)))
+	}
+	for i := range 500 {
+		page.Add(tockweb.Class(cpu.NewClass(fmt.Sprint("class-", i), 1), "cpu"))
+	}
 	return httptest.NewServer(page)
 }
 
@@ -242,7 +263,7 @@ func visit(server *httptest.Server, address string) error {
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if err == nil && (response.StatusCode != http.StatusOK || strings.Contains(string(body), "not answering")) {
+	if err == nil && (response.StatusCode != http.StatusOK || strings.Contains(string(body), "The store of")) {
 		err = fmt.Errorf("%q: %s, or no answer from the store", address, response.Status)
 	}
 	return err

@@ -14,7 +14,7 @@ const (
 	maxFresh    = time.Minute
 	reuseFactor = 10                    // a value is reused for this many times what it took to read
 	refreshWait = 50 * time.Millisecond // for a newer value, when an older one could be shown
-	overdue     = 3 * time.Second       // a reading that takes this much longer than usual is reported
+	slowMargin  = 3 * time.Second       // a reading that takes this much longer than usual is reported
 	keepUnused  = time.Minute
 	maxEntries  = 100
 )
@@ -79,7 +79,7 @@ func (c *cache[K, V]) get(ctx context.Context, key K, maxWait time.Duration) rea
 		return reading[V]{Err: errTooManyReadings}
 	}
 	wanted := c.version
-	if e.version == wanted && time.Since(e.freshUntil) < overdue {
+	if e.version == wanted && time.Since(e.freshUntil) < slowMargin {
 		maxWait = min(maxWait, refreshWait)
 	}
 	// A second round follows a reading that began before the cache was invalidated.
@@ -92,7 +92,7 @@ func (c *cache[K, V]) get(ctx context.Context, key K, maxWait time.Duration) rea
 	}
 
 	r := e.reading
-	if waited := time.Since(e.started); e.done != nil && r.Err == nil && (r.At.IsZero() || waited > overdue+e.cost) {
+	if waited := time.Since(e.started); e.done != nil && r.Err == nil && (r.At.IsZero() || waited > slowMargin+e.cost) {
 		r.Err = slowError{waited}
 	}
 	return r

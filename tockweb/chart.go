@@ -17,7 +17,7 @@ type chart struct {
 	Lines       []line
 	Ticks       []string // of the vertical axis: evenly spaced, from the top
 	From, To    time.Time
-	Columns     []column
+	Strips      []strip
 	Empty       string // why there is nothing to see, if so
 }
 
@@ -27,10 +27,11 @@ func (c chart) Current() bool { return time.Since(c.To) <= 2*sampleSpacing }
 type line struct {
 	Label, Latest string
 	Path, Area    string
+	Bursts        string // a path of the parts that are so short that dashes would hide them
 }
 
-// A column is a strip of a chart, with the text for a pointer that rests on it.
-type column struct {
+// A strip is one step of a chart, with the text for a pointer that rests on it.
+type strip struct {
 	X, Width int
 	Text     string
 }
@@ -131,11 +132,11 @@ func latenessChart(t timeline, meaning string) chart {
 
 func drawChart(t timeline, title, unit string, s scale, curves []curve) chart {
 	c, steps := chart{Title: title, Unit: unit}, t.steps()
-	if len(steps) < 2 {
+	if len(steps) == 0 {
 		c.Empty = "The chart fills while this page is open."
 		return c
 	}
-	c.From, c.To = steps[0].to.at, steps[len(steps)-1].to.at
+	c.From, c.To = steps[0].from.at, steps[len(steps)-1].to.at
 	x := func(s *sample) float64 { return chartWidth * s.at.Sub(c.From).Seconds() / c.To.Sub(c.From).Seconds() }
 
 	values := make([][]float64, len(curves))
@@ -155,56 +156,64 @@ func drawChart(t timeline, title, unit string, s scale, curves []curve) chart {
 	}
 
 	for n, curve := range curves {
-		points, latest := make([]point, len(steps)), math.NaN()
+		levels := make([]level, len(steps))
 		for i, step := range steps {
-			latest = values[n][i]
-			points[i] = point{x(step.to), chartHeight * (1 - axis.place(latest))}
+			levels[i] = level{x(step.from), x(step.to), chartHeight * (1 - axis.place(values[n][i]))}
 		}
-		path, area := trace(points)
-		c.Lines = append(c.Lines, line{curve.label, s.format(latest), path, area})
+		l := trace(levels)
+		l.Label, l.Latest = curve.label, s.format(values[n][len(steps)-1])
+		c.Lines = append(c.Lines, l)
 	}
-	for i, step := range steps[1:] {
+	for i, step := range steps {
 		text := step.to.at.UTC().Format("15:04:05 MST")
 		for n, curve := range curves {
-			text += fmt.Sprintf("\n%s: %s", curve.label, s.format(values[n][i+1]))
+			text += fmt.Sprintf("\n%s: %s", curve.label, s.format(values[n][i]))
 		}
 		left, right := int(x(step.from)), int(x(step.to))
-		c.Columns = append(c.Columns, column{left, right - left, text})
+		c.Strips = append(c.Strips, strip{left, right - left, text})
 	}
 	return c
 }
 
-// steps returns the intervals between samples. It leaves out one that is longer than
-// a chart, in which nobody looked.
+// steps returns the intervals between samples, without those in which nobody looked.
 func (t timeline) steps() (steps []interval) {
 	for i := 1; i < len(t.samples); i++ {
-		if step := (interval{t.samples[i-1], t.samples[i]}); step.length() <= chartSpan {
+		if step := (interval{t.samples[i-1], t.samples[i]}); step.length() <= longestStep {
 			steps = append(steps, step)
 		}
 	}
 	return steps
 }
 
-type point struct{ x, y float64 }
+// A level is the height of a line during one step. It is NaN where there is no value.
+type level struct{ left, right, y float64 }
 
-// trace returns the SVG paths of a line through points, and of the area under it.
-// A y of NaN breaks the line, and a point between two breaks becomes a dot.
-func trace(points []point) (path, area string) {
-	var p, a strings.Builder
-	for len(points) > 0 {
-		n := slices.IndexFunc(points, func(p point) bool { return math.IsNaN(p.y) })
-		if n < 0 {
-			n = len(points)
+// trace returns the SVG paths of a line through the middles of levels. The line breaks
+// where one has no value, or does not begin where the one before it ends.
+func trace(levels []level) line {
+	var path, area, bursts strings.Builder
+	for len(levels) > 0 {
+		if math.IsNaN(levels[0].y) {
+			levels = levels[1:]
+			continue
 		}
-		if n > 0 {
-			var through []byte
-			for _, point := range points[:n] {
-				through = fmt.Appendf(through, "L%.1f %.1f", point.x, point.y)
-			}
-			fmt.Fprintf(&p, "M%.1f %.1f%s", points[0].x, points[0].y, through)
-			fmt.Fprintf(&a, "M%.1f %d%sV%[2]dZ", points[0].x, chartHeight, through)
+		n := 1
+		for n < len(levels) && !math.IsNaN(levels[n].y) && levels[n].left == levels[n-1].right {
+			n++
 		}
-		points = points[min(n+1, len(points)):]
+		start, end := levels[0], levels[n-1]
+		through := fmt.Appendf(nil, "%.1f %.1f", start.left, start.y)
+		for _, l := range levels[:n] {
+			through = fmt.Appendf(through, "L%.1f %.1f", (l.left+l.right)/2, l.y)
+		}
+		through = fmt.Appendf(through, "L%.1f %.1f", end.right, end.y)
+		if n <= 2 {
+			fmt.Fprintf(&bursts, "M%s", through)
+		} else {
+			fmt.Fprintf(&path, "M%s", through)
+		}
+		fmt.Fprintf(&area, "M%.1f %dL%sV%[2]dZ", start.left, chartHeight, through)
+		levels = levels[n:]
 	}
-	return p.String(), a.String()
+	return line{Path: path.String(), Area: area.String(), Bursts: bursts.String()}
 }

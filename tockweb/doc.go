@@ -1,5 +1,5 @@
 // Package tockweb shows a program's timers, task groups, CPU classes and durable
-// jobs on one live web page.
+// jobs on one live web page. Its first screen says what is wrong.
 //
 //	page := tockweb.New()
 //	page.Add(

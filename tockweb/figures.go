@@ -1,7 +1,5 @@
 package tockweb
 
-import "strings"
-
 // figures is what every source shows of itself in this process.
 type figures struct {
 	Tiles  []tile
@@ -10,10 +8,11 @@ type figures struct {
 }
 
 // A tile is one figure with its name. It may link to what it counts.
-type tile struct{ Label, Value, Note, URL, State string }
+type tile struct{ Label, Value, Note, URL, Icon string }
 
 func (r *request) figuresOf(s *Source) figures {
 	t, typ := r.timelines[s], s.typ
+	s.history.chart()
 	var f figures
 	for _, m := range typ.gauges {
 		f.Tiles = append(f.Tiles, tile{Label: m.label, Value: formatNumber(m.of(t.now)), Note: typ.items})
@@ -25,8 +24,11 @@ func (r *request) figuresOf(s *Source) figures {
 	for _, m := range typ.counters[:2] {
 		f.Tiles = append(f.Tiles, tile{Label: m.label, Value: formatNumber(recent.rate(m)), Note: "a second"})
 	}
-	late := t.last(latenessSpan)
-	f.Tiles = append(f.Tiles, tile{Label: "lateness, p99", Value: formatLateness(late.lateness(0.99)), Note: "over " + formatDuration(late.length())})
+	minute := t.last(latenessSpan)
+	f.Tiles = append(f.Tiles, tile{Label: "lateness, p99", Value: formatLateness(minute.lateness(0.99)), Note: "over " + formatDuration(minute.length())})
+	if typ != queueType {
+		f.Tiles = append(f.Tiles, tile{Label: overdueGauge.label, Value: formatDuration(t.now.overdue), Note: "now"})
+	}
 
 	f.Charts = []chart{
 		rateChart(t, "Rate", capitalized(typ.items)+" a second", typ.counters[:2]...),
@@ -39,13 +41,11 @@ func (r *request) figuresOf(s *Source) figures {
 	return f
 }
 
-func capitalized(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
-
 type sourceView struct {
 	figures
-	IsGroup bool
-	Series  page[seriesRow]
-	Classes page[classRow]
+	Problems digest
+	Group    *groupView
+	Classes  table[*classRow]
 }
 
 // sourceScreen returns the screen of any source but a queue.
@@ -55,13 +55,20 @@ func sourceScreen(typ *sourceType) func(*request) (screen, error) {
 		if err != nil {
 			return screen{}, err
 		}
-		view := sourceView{figures: r.figuresOf(s), IsGroup: typ == groupType}
+		view := sourceView{figures: r.figuresOf(s), Problems: digestOf(r.problemsIn(s))}
 		switch typ {
 		case groupType:
-			view.Series, err = paginate(r, "page", r.seriesOf(s), r.seriesRow)
-		case schedulerType, classType:
-			view.Classes, err = paginate(r, "page", r.classesOf(s.name), func(row classRow) classRow { return row })
+			view.Group = r.groupView(s)
+		case schedulerType:
+			view.Classes = r.classPreview(s.name)
+		case classType:
+			view.Classes = r.classPreview(s.name)
+			view.Tiles = append(view.Tiles, r.shareTile(s))
 		}
-		return screen{Template: "source", View: view, Title: s.label(), Type: typ.title, Live: true}, err
+		return screen{Template: "source", View: view, Title: s.label(), Type: typ.title, Live: true}, nil
 	}
+}
+
+func (r *request) shareTile(class *Source) tile {
+	return tile{Label: "share", Value: formatPercent(r.shareOf(class)), Note: "with weight " + formatCount(class.class.Weight())}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,27 +34,29 @@ func TestTimersShowTheirCountsAndRates(t *testing.T) {
 			wheel.AfterFunc(time.Duration(i)*20*time.Millisecond+time.Millisecond, func() {})
 		}
 		sessions.Set("secret-token", 1, time.Hour)
-		s.watch("wheel", 20*time.Second).shows("pending 1,000 timers", "fired 50 a second", "Timers a second", "18 s ago now fired 50 stopped 0", "1,000 fired 0 stopped")
+		s.watch("wheel", 20*time.Second).shows("pending 1,000 timers", "fired 50 a second", "Timers a second", "20 s ago now fired 50 stopped 0", "1,000 fired 0 stopped")
 		s.get("timeouts").shows("pending 1 keys", "Nothing has started in this time").lacks("secret-token")
 	})
 }
 
-func TestAGroupShowsItsTasksAndPagesItsSeries(t *testing.T) {
+func TestAGroupShowsItsTasksWorkQueuesAndHeldKeys(t *testing.T) {
 	onSite(t, func(s *site) {
 		g := s.group()
-		s.get("group").shows("This group has no series")
-		for i := range rowsPerPage + 1 {
-			g.Repeat(sched.Every(time.Hour), returning(nil), sched.Name(fmt.Sprint("s", i)))
-		}
-		one := sched.NewLimiter[int](g, sched.Limit{Running: 1})
-		for range 3 {
-			g.Go(0, func(ctx context.Context) error { <-ctx.Done(); return nil }, one.Key(1))
+		s.get("group").shows("There are no series").lacks("Work queues", "holds back", "Last failure")
+		one := sched.NewLimiter[string](g, sched.Limit{Running: 1})
+		one.SetName("customers")
+		for _, key := range []string{"acme", "acme", "globex", "globex", "globex"} {
+			g.Go(0, blocking, one.Key(key))
 		}
 		g.Go(0, returning(errors.New("no")), sched.Retry(2, time.Millisecond, time.Millisecond))
 		s.pass(time.Second)
-		first := s.get("group").shows("running 1 tasks held by limits 2", "0 done 1 failed 1 retried", "s49 scheduled in 60 min", "1–50 of 51").lacks("s50")
-		first.follow("Next").shows("s50").lacks("s49").follow("Previous").shows("s0")
-		s.get("group?page=99").shows("51–51 of 51")
+		s.get("group").shows("running 2 tasks held by limits 3", "0 done 1 failed 1 retried", "globex customers 2 1 1 s 1 at once acme customers 1 1")
+
+		pods := sched.NewWorkQueue(g, func(context.Context, string) error { return errors.New("no node") }, sched.Name("pods"), sched.Retry(2, time.Hour, time.Hour))
+		pods.Add("web-1", 0)
+		s.pass(2 * time.Minute)
+		first := s.get("").shows("The key globex is 2 min behind 2 tasks held by the limiter “customers”").lacks("has failing tasks")
+		first.follow("The work queue pods is failing 1 key waiting for another attempt: web-1: no node").shows("pods 1 0 1 web-1 1 failure in a row")
 	})
 }
 
@@ -65,30 +68,55 @@ func TestASeriesErrorThatPanicsIsShown(t *testing.T) {
 	onSite(t, func(s *site) {
 		s.group().Repeat(sched.Every(time.Second), returning((*panickyError)(nil)))
 		s.pass(time.Second)
-		s.get("").follow("The series unnamed series 1 is failing").shows("Last error <nil>")
+		s.get("").follow("The series unnamed 1 is failing").shows("<nil>")
 	})
+}
+
+// busyClass adds a class that reports a fixed use of slots, in a scheduler that uses two.
+func (s *site) busyClass(name string, weight int, scheduler string, slots float64) {
+	class, start := Class(fair.New().NewClass(name, weight), scheduler), time.Now()
+	class.read = func() sample {
+		return sample{runningSeconds: slots * time.Since(start).Seconds(), schedulerSeconds: 2 * time.Since(start).Seconds()}
+	}
+	s.page.Add(class)
 }
 
 func TestClassesShowTheirShareAgainstTheirWeight(t *testing.T) {
 	onSite(t, func(s *site) {
-		cpu := fair.New()
-		// Each class is made to report a fixed use of slots.
-		add := func(name string, weight int, scheduler string, slots float64) {
-			class, start := Class(cpu.NewClass(name, weight), scheduler), time.Now()
-			class.read = func() sample { return sample{runningSeconds: slots * time.Since(start).Seconds()} }
-			s.page.Add(class)
+		s.busyClass("asleep", 96, "cpu", 0)
+		s.busyClass("gold", 3, "cpu", 0.5)
+		s.busyClass("free", 1, "cpu", 1.5)
+		for i := range 500 {
+			s.busyClass(fmt.Sprint("class-", i), 1, "other", 2.0/500)
 		}
-		add("gold", 3, "cpu", 1)
-		add("free", 1, "cpu", 1)
-		add("asleep", 96, "cpu", 0)
-		add("alone", 1, "other", 0.5)
 		s.pass(2 * time.Second)
-		shares := []string{"gold weight 3 50% of 75% by weight", "free weight 1 50% of 25% by weight", "asleep weight 96 idle"}
-		s.get("").shows(shares...).shows("alone weight 1 100% of 100%").follow("gold").shows("cpu / gold Class").shows(shares...).lacks("alone")
+		const shares = "free active 75% of 25% by weight 1 0 0 – gold active 25% of 75% by weight 3 0 0 – asleep idle"
+		first := s.get("").shows(shares, "class-9 active 0.2% of 0.2% by weight", "All 500 classes")
+		first.follow("gold").shows("cpu / gold Class", shares).lacks("class-9")
+		s.get("classes?state=idle").begins("asleep").lacks("gold")
+	})
+}
 
-		s.page.Add(Scheduler(cpu, "cpu"))
-		s.check(cpu.Do(s.Context(), returning(nil)))
-		s.get("").follow("cpu").shows("cpu Scheduler", "1 done").shows(shares...)
+func TestAClassSharesTheCPUWithTasksOfNoClass(t *testing.T) {
+	onSite(t, func(s *site) {
+		cpu := fair.New(fair.WithSlots(2), fair.WithSlice(time.Hour))
+		gold := cpu.NewClass("gold", 1)
+		s.page.Add(Class(gold, "cpu"))
+		go func() { _ = gold.Do(s.Context(), blocking) }()
+		go func() { _ = cpu.Do(s.Context(), blocking) }()
+		s.pass(time.Millisecond)
+		s.get("").shows("gold active 50% of 50% by weight")
+	})
+}
+
+func TestOnlyAClassThatIsChartedKeepsALongHistory(t *testing.T) {
+	onSite(t, func(s *site) {
+		s.busyClass("gold", 1, "cpu", 1)
+		s.busyClass("tin", 1, "cpu", 1)
+		s.watch("class?name=cpu&class=gold", time.Minute)
+		if gold, tin := len(s.page.sources[0].history.samples), len(s.page.sources[1].history.samples); gold < 30 || tin > 8 {
+			s.Errorf("they keep %d and %d samples", gold, tin)
+		}
 	})
 }
 
@@ -142,7 +170,7 @@ func TestLatenessIsOfTheIntervalAlone(t *testing.T) {
 	after(95, 100*time.Microsecond)
 	recent := interval{from, after(5, 10*time.Millisecond)}
 	for quantile, actual := range map[float64]float64{0.5: 100e-6, 0.9: 100e-6, 0.99: 10e-3} {
-		if got := recent.lateness(quantile); got < actual/2 || got > actual*2 {
+		if got := recent.lateness(quantile); math.Abs(got-actual) > actual/8 {
 			t.Errorf("quantile %v is %v, want about %v", quantile, got, actual)
 		}
 	}
@@ -174,9 +202,29 @@ func TestAxesHaveRoundTicksThatCoverTheValues(t *testing.T) {
 	}
 }
 
-func TestALineBreaksWhereItHasNoValue(t *testing.T) {
-	path, _ := trace([]point{{0, 1}, {1, 2}, {2, math.NaN()}, {3, 4}})
-	if want := "M0.0 1.0L0.0 1.0L1.0 2.0M3.0 4.0L3.0 4.0"; path != want {
-		t.Errorf("got %s, want %s", path, want)
-	}
+func TestABurstIsDrawnAsWideAsItsStep(t *testing.T) {
+	onSite(t, func(s *site) {
+		wheel := tock.NewWheel()
+		s.page.Add(Wheel(wheel, "deadlines"))
+		wheel.AfterFunc(5*time.Second, func() {})
+		s.watch("wheel", 12*time.Second)
+		for _, l := range latenessChart(s.page.sources[0].history.recorded(), "").Lines {
+			if l.Path != "" || !strings.HasPrefix(l.Bursts, "M200.0 ") || !strings.Contains(l.Bursts, "L300.0 ") {
+				s.Errorf("got %+v", l)
+			}
+		}
+	})
+}
+
+func TestALineHasAGapWhereNobodyLooked(t *testing.T) {
+	onSite(t, func(s *site) {
+		s.page.Add(Wheel(tock.NewWheel(), "deadlines"))
+		s.watch("wheel", 10*time.Second)
+		s.pass(38 * time.Second)
+		s.watch("wheel", 12*time.Second)
+		path := gaugeChart(s.page.sources[0].history.recorded(), "", "", countScale, pendingGauge).Lines[0].Path
+		if !strings.Contains(path, "L100.0 100.0M500.0 100.0") {
+			s.Errorf("the line is %s", path)
+		}
+	})
 }

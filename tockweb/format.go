@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/tocklib/tock/internal/display"
 	"github.com/tocklib/tock/sched"
 )
 
@@ -32,9 +33,13 @@ func formatNumber(v float64) string {
 	return strconv.FormatFloat(math.Round(v*100)/100, 'f', -1, 64)
 }
 
+// formatPercent has decimals only for a small share, such as one of 500.
 func formatPercent(share float64) string {
-	if math.IsNaN(share) {
+	switch {
+	case math.IsNaN(share):
 		return noValue
+	case share < 0.1:
+		return formatNumber(100*share) + "%"
 	}
 	return fmt.Sprintf("%.0f%%", 100*share)
 }
@@ -102,15 +107,34 @@ func formatInstant(t time.Time) string { return t.UTC().Format("2006-01-02 15:04
 
 // formatLimit returns "" for a limit that sets no bound.
 func formatLimit(l sched.Limit) string {
-	var parts []string
-	if l.Running > 0 {
-		parts = append(parts, formatCount(l.Running)+" at once")
+	if l.Running == 0 && l.Every == 0 {
+		return ""
 	}
-	if l.Every > 0 {
-		parts = append(parts, "1 every "+l.Every.String())
-		if l.Burst > 1 {
-			parts = append(parts, "bursts of "+formatCount(l.Burst))
-		}
+	return l.String()
+}
+
+func capitalized(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
+
+// quoted sets a user's name for something into a sentence.
+func quoted(name string) string { return "“" + name + "”" }
+
+// shortName leaves out the middle of a very long name, since names that begin alike
+// mostly differ at their ends.
+func shortName(name string) string {
+	const half = 64
+	if len(name) <= 2*half+len("…") {
+		return name
 	}
-	return strings.Join(parts, ", ")
+	return display.Prefix(name, half) + "…" + name[len(display.Prefix(name, len(name)-half)):]
+}
+
+// The most that is shown of an error: in a list, and on its own screen.
+const errorLineBytes, errorTextBytes = 200, 16 << 10
+
+func errorLine(message string) string {
+	return display.ForPage(display.ErrorLine(message, errorLineBytes))
+}
+
+func errorText(message string) string {
+	return display.ForPage(display.ErrorText(message, errorTextBytes))
 }

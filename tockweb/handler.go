@@ -15,7 +15,7 @@ import (
 // concurrent use.
 type Handler struct {
 	options
-	notices notices
+	presses presses
 
 	mu      sync.Mutex
 	sources []*Source // replaced on every change, so that a request can keep it
@@ -76,7 +76,7 @@ type options struct {
 }
 
 // AllowActions lets whoever can reach the page retry, cancel, abort and delete
-// jobs, pause and limit kinds, and pause and run series.
+// jobs, pause, hold and limit kinds and tenants, and pause and run series.
 func AllowActions() Option { return func(o *options) { o.allowActions = true } }
 
 // WithTitle names the service or process on every screen and in the browser's tab.
@@ -85,10 +85,10 @@ func WithTitle(title string) Option { return func(o *options) { o.title = title 
 // Thresholds say how much is too much. Whatever passes one is listed as a problem
 // on the first screen. A zero field keeps its default.
 type Thresholds struct {
-	Lag      time.Duration // the wait of a kind's earliest due job; 1 minute
-	Running  time.Duration // one run of a job; 10 minutes
-	Lateness time.Duration // the 99th percentile of a wheel, Timeouts or group; 100 ms
-	Retrying int           // a kind's jobs that have failed and wait for another attempt; 0
+	Lag      time.Duration // the wait of a due job, or of a task for its key's limit or for the CPU; 1 minute
+	Running  time.Duration // one run of a job or series; 10 minutes
+	Lateness time.Duration // of a wheel, Timeouts or group: the 99th percentile, or what is most overdue; 100 ms
+	Retrying int           // failing jobs of a kind, or failing tasks of a group or work queue; 0
 }
 
 // WithThresholds sets the thresholds. It panics if one is negative.

@@ -1,6 +1,7 @@
 package tockweb
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"html"
@@ -34,23 +35,44 @@ func (s *site) populate() {
 	)
 	g.Repeat(sched.Every(time.Hour), returning(errors.New(markup)), sched.Name(markup), sched.Immediately())
 	g.Repeat(sched.Every(time.Hour), returning(nil)).Pause()
+	sched.NewWorkQueue(g, func(context.Context, string) error { return errors.New(markup) }, sched.Name(markup)).Add(markup, 0)
+	limiter := sched.NewLimiter[string](g, sched.Limit{})
+	limiter.SetName(markup)
+	limiter.Hold(markup, time.Hour)
+	g.Go(0, returning(nil), limiter.Key(markup))
 
 	q := s.queue()
 	s.page.Add(Queue(q, markup))
-	q.Handle(markup, failWith(errors.New(markup)))
+	q.Handle(markup, func(ctx context.Context, _ durable.JobInfo) error {
+		return errors.Join(durable.SetResult(ctx, []byte(markup)), errors.New(markup))
+	})
 	q.Handle("hangs", hang)
-	job := durable.Job{Kind: markup, Key: markup, Tenant: markup, Meta: map[string]string{markup: markup}, Payload: []byte(markup), MaxAttempts: 1}
-	s.enqueue(q, job, durable.Job{Kind: "hangs", Payload: fmt.Appendf(nil, "{%q:%[1]q}", markup)}, durable.Job{Kind: "paused", Payload: []byte("\x00<x-injected>")})
+	job := durable.Job{Kind: markup, Key: markup, Tenant: markup, Meta: map[string]string{markup: markup}, Payload: []byte(markup), MaxAttempts: 1, Batch: markup}
+	s.enqueue(q, job, durable.Job{Kind: "hangs", Payload: fmt.Appendf(nil, "{%q:%[1]q}", markup)}, durable.Job{Kind: "paused", Tenant: markup, Batch: markup, Payload: []byte("\x00<x-injected>")})
 	s.check(q.Pause(s.Context(), "paused"))
+	s.check(q.Pause(s.Context(), "paused", durable.OfTenant(markup)))
+	job.Batch = ""
 	s.check(q.Repeat(s.Context(), markup, "@daily", job))
 	s.work(q)
 }
 
-var reference = regexp.MustCompile(`(href|src|action)="([^"#][^"]*)"`)
+var reference = regexp.MustCompile(` (href|src|action)="([^"#][^"]*)"`)
+
+// variant matches the parameters that a crawl need not try every value of.
+var variant = regexp.MustCompile(`(sort|list|state|once|token)=[^&]*`)
+
+func actionRoutes() (names []string) {
+	for name, route := range routes {
+		if route.act != nil {
+			names = append(names, name)
+		}
+	}
+	return names
+}
 
 // crawl visits all that the first screen leads to, and returns the routes that it was offered.
 func (s *site) crawl(visit func(response)) []string {
-	routes, seen, next := map[string]bool{}, map[string]bool{}, []string{"./"}
+	offered, seen, next := map[string]bool{}, map[string]bool{}, []string{"./", "./find?search=x", "./problems"}
 	for ; len(next) > 0; next = next[1:] {
 		r := s.get(next[0]).shows()
 		visit(r)
@@ -60,28 +82,36 @@ func (s *site) crawl(visit func(response)) []string {
 			if !relative {
 				s.Fatalf("%q refers to %q, which is not beside it", r.address, address)
 			}
-			if routes[route] = true; match[1] != "action" && !seen[address] {
-				seen[address], next = true, append(next, address)
+			offered[route] = true
+			key := address
+			if route != "jobs" {
+				key = variant.ReplaceAllString(address, "$1")
+			}
+			if match[1] != "action" && !seen[key] {
+				seen[key], next = true, append(next, address)
 			}
 		}
 	}
-	return slices.Sorted(maps.Keys(routes))
+	return slices.Sorted(maps.Keys(offered))
 }
 
 func TestEveryRouteIsLinkedToAndKeepsMarkupAsText(t *testing.T) {
 	onSite(t, func(s *site) {
 		s.populate()
+		s.get("retry-all?queue=jobs&state=waiting").press("Run 1 job now").shows("Finished")
 		inline := regexp.MustCompile(`<x-injected|ZgotmplZ|<style|<script>| style=| on\w+=|NaN`)
 		offered := s.crawl(func(r response) {
-			if found := inline.FindString(r.Body.String()); found != "" && !strings.HasPrefix(r.address, "payload") {
+			if found := inline.FindString(r.Body.String()); found != "" && r.Header().Get("Content-Disposition") == "" {
 				s.Errorf("%q has %q", r.address, found)
 			}
 			if policy := r.Header().Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none';") || strings.Contains(policy, "unsafe") {
 				s.Errorf("%q has the policy %q", r.address, policy)
 			}
 		})
-		all := slices.Concat(slices.Collect(maps.Keys(screens)), slices.Collect(maps.Keys(responders)), slices.Collect(maps.Keys(actions)))
-		if slices.Sort(all); !slices.Equal(offered, all) {
+		all := slices.DeleteFunc(slices.Sorted(maps.Keys(routes)), func(route string) bool {
+			return route == "stop-bulk" || route == "problems" // these are offered only while there is much to do
+		})
+		if offered = slices.DeleteFunc(offered, func(route string) bool { return route == "problems" }); !slices.Equal(offered, all) {
 			s.Errorf("offered %q\nwant    %q", offered, all)
 		}
 		s.get("job?queue=jobs&id=1").shows("Kind "+markup, "Key "+markup, "Tenant "+markup, "Meta "+markup+" "+markup, "Download "+markup)
@@ -96,13 +126,13 @@ func TestAReadOnlyPageNeitherOffersNorAcceptsActions(t *testing.T) {
 				s.Errorf("%q has a form that posts", r.address)
 			}
 		})
-		for route := range actions {
+		for _, route := range actionRoutes() {
 			if slices.Contains(offered, route) {
 				s.Errorf("%s is offered", route)
 			}
 			s.post(route+"?queue=jobs&id=1&kind=paused&before=9", nil).says(http.StatusForbidden, "read-only")
 		}
-		s.get("retryable?queue=jobs").says(http.StatusForbidden, "read-only")
+		s.get("retry-all?queue=jobs&state=dead").says(http.StatusForbidden, "read-only")
 		s.pass(minFresh)
 		s.get("job?queue=jobs&id=1").shows("dead")
 	})
@@ -144,26 +174,27 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		s.populate()
 		for address, cause := range map[string]string{
 			"jobs":                             "“queue” is missing",
-			"jobs?queue=jobs&state=gone":       "“state” must be waiting, running, done, dead or canceled, not “gone”",
+			"jobs?queue=jobs&state=gone":       "“state” must be waiting, retrying, running, done, dead or canceled, not “gone”",
 			"jobs?queue=jobs&before=x":         "“before” must be a whole number",
 			"jobs?queue=jobs&after=-1":         "“after” must be a whole number",
 			"jobs?queue=jobs&after=1&before=5": "“before” or “after”, not both",
-			"jobs?queue=jobs&kind=%FF":         `“kind” must be UTF-8 without NUL, not “\xff”`,
-			"jobs?queue=jobs&key=%00":          "“key” must be UTF-8",
-			"search?queue=jobs&tenant=%00":     "“tenant” must be UTF-8",
+			"jobs?queue=jobs&kind=%FF":         `Kind "\xff" is not valid UTF-8`,
+			"jobs?queue=jobs&key=%00":          "Key",
+			"search?queue=jobs&tenant=%00":     "Tenant",
 			"jobs?queue=jobs&key=%zz":          "“key”",
 			"job?queue=jobs":                   "“id” is missing",
 			"job?queue=jobs&id=1.5":            "“id” must be a whole number",
 			"payload?queue=jobs&id=x":          "“id” must be a whole number",
 			"kind?queue=jobs":                  "“kind” is missing",
-			"queue?name=jobs&kinds=x":          "“kinds” must be a whole number",
-			"queue?name=jobs&repeats=x":        "“repeats” must be a whole number",
-			"group?page=first":                 "“page” must be a whole number",
+			"kinds?sort=rules":                 "“sort” must be the heading of a column",
+			"repeats?state=gone":               "“state” must be one of those",
+			"all-series?page=first":            "“page” must be a whole number",
 			"series?id=x":                      "“id” must be a whole number",
-			"retryable?queue=jobs&state=done":  "“state” must be dead, canceled or waiting",
+			"retry-all?queue=jobs&state=done":  "“state” must be one of waiting, retrying, dead, canceled",
+			"delete-all?queue=jobs":            "“state” must be one of",
 
 			"job?queue=jobs&id=99999999999999999999":           "“id” must be a whole number",
-			"kind?queue=jobs&kind=" + strings.Repeat("k", 256): "“kind” must be at most 255 bytes",
+			"kind?queue=jobs&kind=" + strings.Repeat("k", 256): "255",
 			"jobs?queue=jobs&key=" + strings.Repeat("k", 2049): "“key” must be at most 2,048 bytes",
 		} {
 			s.get(address).says(http.StatusBadRequest, cause)
@@ -183,6 +214,30 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		}
 		if r := s.post("jobs", nil).says(http.StatusMethodNotAllowed); r.Header().Get("Allow") != "GET, HEAD" {
 			s.Errorf("Allow is %q", r.Header().Get("Allow"))
+		}
+	}, AllowActions())
+}
+
+func TestUnknownParametersAreNeverCopiedAndLongAddressesAreRefused(t *testing.T) {
+	onSite(t, func(s *site) {
+		s.populate()
+		const unknown = "unheard=of&%zz&x="
+		padding := strings.Repeat("padding", 2000)
+		for _, address := range []string{"?", "jobs?queue=jobs&", "kinds?", "all-series?", "job?queue=jobs&id=1&", "job?queue=jobs&id=1&list=jobs%3Fx%3Dpadding&", "wheel?"} {
+			if body := s.get(address + unknown + padding).shows().Body.String(); strings.Contains(body, "unheard") || strings.Contains(body, "padding") {
+				s.Errorf("%q copies an unknown parameter", address)
+			}
+		}
+		for address, status := range map[string]int{
+			"jobs?queue=jobs&x=" + strings.Repeat("x", 250_000):   http.StatusRequestURITooLong,
+			strings.Repeat("x", 250_000):                          http.StatusRequestURITooLong,
+			"all-series?search=" + padding:                        http.StatusBadRequest,
+			"jobs?queue=jobs&before=" + strings.Repeat("0", 9000): http.StatusBadRequest,
+			"find?search=" + padding:                              http.StatusBadRequest,
+		} {
+			if r := s.get(address); r.Code != status || r.Body.Len() > 10<<10 || strings.Contains(r.Body.String(), "paddingpadding") {
+				s.Errorf("%.30q: status %d with %d bytes, want a short %d", address, r.Code, r.Body.Len(), status)
+			}
 		}
 	}, AllowActions())
 }

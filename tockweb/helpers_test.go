@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -79,22 +80,24 @@ func (s *site) stateOf(q *durable.Queue, id int64) durable.State {
 	return job.State
 }
 
+// alterStore runs a statement on the queue's file, behind the queue's back.
+func (s *site) alterStore(statement string) {
+	db, err := sql.Open("sqlite", s.file)
+	s.check(err)
+	defer db.Close()
+	_, err = db.Exec(statement)
+	s.check(err)
+}
+
 // breakStore makes the queue's statements fail until repair is called.
 func (s *site) breakStore() (repair func()) {
-	exec := func(statement string) {
-		db, err := sql.Open("sqlite", s.file)
-		s.check(err)
-		defer db.Close()
-		_, err = db.Exec(statement)
-		s.check(err)
-	}
-	exec("ALTER TABLE tock_jobs RENAME TO elsewhere")
-	return func() { exec("ALTER TABLE elsewhere RENAME TO tock_jobs") }
+	s.alterStore("ALTER TABLE tock_jobs RENAME TO elsewhere")
+	return func() { s.alterStore("ALTER TABLE elsewhere RENAME TO tock_jobs") }
 }
 
 // group adds a group named "tasks".
-func (s *site) group() *sched.Group {
-	g := sched.New(s.Context(), sched.WithErrorHandler(func(error) {}))
+func (s *site) group(opts ...sched.Option) *sched.Group {
+	g := sched.New(s.Context(), append(opts, sched.WithErrorHandler(func(error) {}))...)
 	s.page.Add(Group(g, "tasks"))
 	return g
 }
@@ -149,20 +152,32 @@ func (r response) redirected() response {
 }
 
 var (
-	blockTag = regexp.MustCompile(`</?(td|th|dt|dd|li|p|h\d|div|span|a|small)\b[^>]*>`)
-	anyTag   = regexp.MustCompile(`<[^>]*>`)
-	linkTag  = regexp.MustCompile(`(?s)<a [^>]*href="([^"]*)"[^>]*>(.*?)</a>`)
-	postForm = regexp.MustCompile(`(?s)<form [^>]*method="post" action="([^"]*)".*?<button[^>]*>(.*?)</button>`)
+	inlineTags = []string{"b", "bdi", "time", "code"}
+	linkTag    = regexp.MustCompile(`(?s)<a [^>]*href="([^"]*)"[^>]*>(.*?)</a>`)
+	postForm   = regexp.MustCompile(`(?s)<form [^>]*method="post" action="([^"]*)".*?<button[^>]*>(.*?)</button>`)
 )
 
 // textOf returns the words of some HTML, with one space between them.
 func textOf(markup string) string {
-	return strings.Join(strings.Fields(html.UnescapeString(anyTag.ReplaceAllString(blockTag.ReplaceAllString(markup, " "), ""))), " ")
+	var text strings.Builder
+	for markup != "" {
+		before, rest, _ := strings.Cut(markup, "<")
+		tag, after, _ := strings.Cut(rest, ">")
+		text.WriteString(before)
+		if name, _, _ := strings.Cut(strings.TrimPrefix(tag, "/"), " "); !slices.Contains(inlineTags, name) {
+			text.WriteByte(' ')
+		}
+		markup = after
+	}
+	return strings.Join(strings.Fields(html.UnescapeString(text.String())), " ")
 }
 
 // says fails unless the response has that status and each of those passages.
 func (r response) says(status int, passages ...string) response {
 	r.site.Helper()
+	if r.Code == status && len(passages) == 0 {
+		return r
+	}
 	text := textOf(r.Body.String())
 	if r.Code != status {
 		r.site.Fatalf("%q: status %d, want %d, in:\n%s", r.address, r.Code, status, text)
@@ -211,4 +226,51 @@ func (r response) follow(label string) response {
 func (r response) press(label string) response {
 	r.site.Helper()
 	return r.site.post(r.target(postForm, label), nil)
+}
+
+// submit posts the form of the setting with that ID, given the names and values of its fields.
+func (r response) submit(id string, fields ...string) response {
+	r.site.Helper()
+	form := url.Values{}
+	for i := 0; i < len(fields); i += 2 {
+		form.Set(fields[i], fields[i+1])
+	}
+	match := regexp.MustCompile(`action="([^"]*)#` + id + `"`).FindStringSubmatch(r.Body.String())
+	if match == nil {
+		r.site.Fatalf("%q has no form %s", r.address, id)
+	}
+	return r.site.post(html.UnescapeString(match[1]), form)
+}
+
+var rowHeading = regexp.MustCompile(`<th scope="row"><a class="name"[^>]*>(.*?)</a>`)
+
+// begins fails unless the first rows of the response have those names.
+func (r response) begins(want ...string) response {
+	r.site.Helper()
+	got := mapped(rowHeading.FindAllStringSubmatch(r.shows().Body.String(), len(want)), func(match []string) string { return textOf(match[1]) })
+	if !slices.Equal(got, want) {
+		r.site.Fatalf("%q begins with %q, want %q", r.address, got, want)
+	}
+	return r
+}
+
+// kill enqueues jobs of a kind that fails, and returns when they are dead.
+func (s *site) kill(q *durable.Queue, jobs ...durable.Job) {
+	for _, job := range jobs {
+		job.MaxAttempts = 1
+		s.enqueue(q, job)
+		s.pass(time.Second)
+	}
+}
+
+func (s *site) storedKind(q *durable.Queue, name string) durable.KindInfo {
+	s.Helper()
+	kinds, err := q.Kinds(s.Context())
+	s.check(err)
+	return summary{kinds: kinds}.kind(name)
+}
+
+func blocking(ctx context.Context) error {
+	<-ctx.Done()
+	return nil
 }

@@ -8,10 +8,12 @@ import (
 
 	"github.com/tocklib/tock"
 	"github.com/tocklib/tock/internal/histogram"
+	"github.com/tocklib/tock/sched"
 )
 
 const (
 	sampleSpacing = 1500 * time.Millisecond // a little under the browser's refresh period
+	longestStep   = 4 * sampleSpacing       // between samples; after a longer one, nobody was looking
 	chartSpan     = 2 * time.Minute
 	rateSpan      = 10 * time.Second
 	latenessSpan  = time.Minute
@@ -22,13 +24,21 @@ const (
 type sample struct {
 	at time.Time
 
-	pending, running, waiting, held, slots int
-	lag                                    time.Duration
+	pending, running, waiting, held, retrying, slots, slotless int
+	overdue                                                    time.Duration // of what has waited longest to start
 
 	done, failed, canceled, refused, retried, skipped uint64
 	coalesced, snoozed, aborted, stalls               uint64
-	runningSeconds                                    float64
+	runningSeconds, schedulerSeconds                  float64 // the latter is of a class's whole scheduler
 	lateness                                          tock.Histogram
+
+	// Of a group.
+	ended          bool
+	endedBy        error
+	lastFailure    sched.Failure
+	failuresInARow uint64
+
+	health error // of a queue
 }
 
 // A history is the recent samples of one source. Only requests add to it, so it
@@ -36,10 +46,22 @@ type sample struct {
 type history struct {
 	mu      sync.Mutex
 	samples []*sample // only appended to or replaced, so that a timeline can keep it
+
+	// A page may have thousands of classes, and charts only the one that is looked at. So
+	// a brief history is kept for rateSpan, unless it has been charted lately.
+	brief     bool
+	chartedAt time.Time
+}
+
+// chart notes that a screen draws the history.
+func (h *history) chart() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.chartedAt = time.Now()
 }
 
 // observe takes a sample, and keeps it if the last one is sampleSpacing old. Of
-// those older than chartSpan it keeps one, for rates to start from.
+// those that are too old it keeps one, for rates to start from.
 func (h *history) observe(read func() sample) timeline {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -47,7 +69,11 @@ func (h *history) observe(read func() sample) timeline {
 	now.at = time.Now()
 	if n := len(h.samples); n == 0 || now.at.Sub(h.samples[n-1].at) >= sampleSpacing {
 		h.samples = append(h.samples, &now)
-		recent := slices.IndexFunc(h.samples, func(s *sample) bool { return now.at.Sub(s.at) <= chartSpan })
+		span := chartSpan
+		if h.brief && now.at.Sub(h.chartedAt) > chartSpan {
+			span = rateSpan
+		}
+		recent := slices.IndexFunc(h.samples, func(s *sample) bool { return now.at.Sub(s.at) <= span })
 		if recent > 1 {
 			h.samples = slices.Clone(h.samples[recent-1:])
 		}
@@ -93,6 +119,8 @@ type interval struct{ from, to *sample }
 
 func (i interval) length() time.Duration { return i.to.at.Sub(i.from.at) }
 
+func (i interval) rise(counter measure) uint64 { return uint64(counter.of(i.to) - counter.of(i.from)) }
+
 // rate returns the rise of a counter per second.
 func (i interval) rate(counter measure) float64 {
 	if i.length() <= 0 {
@@ -108,7 +136,10 @@ var longestLateness = histogram.Bound(histogram.Buckets - 2).Seconds()
 // It takes the durations in a bucket to be evenly spread.
 func (i interval) lateness(quantile float64) float64 {
 	from, to := (*histogram.Counts)(&i.from.lateness), (*histogram.Counts)(&i.to.lateness)
-	rank := quantile * float64(i.to.lateness.Count()-i.from.lateness.Count())
+	rank := quantile * float64(to.Total()-from.Total())
+	if rank == 0 {
+		return math.NaN()
+	}
 	lower := 0.0
 	for bucket := range histogram.Buckets {
 		n, upper := float64(to.Bucket(bucket)-from.Bucket(bucket)), min(histogram.Bound(bucket).Seconds(), longestLateness)

@@ -1,91 +1,72 @@
 package tockweb
 
 import (
-	"fmt"
-	"math"
-	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/tocklib/tock/durable"
 	"github.com/tocklib/tock/internal/duration"
 	"github.com/tocklib/tock/sched"
 )
-
-// parseQuery is url.ParseQuery with an error that names the parameter.
-func parseQuery(raw string) (url.Values, error) {
-	query, err := url.ParseQuery(raw)
-	if err == nil {
-		return query, nil
-	}
-	for pair := range strings.SplitSeq(raw, "&") {
-		if _, err := url.ParseQuery(pair); err != nil {
-			name, value, _ := strings.Cut(pair, "=")
-			return nil, badParameter(shorten(name, maxQuoted), value, "percent-encoded")
-		}
-	}
-	return nil, refuse(http.StatusBadRequest, "The query cannot be read: %v.", err)
-}
 
 // groupedDigits matches a number as the page writes it, so that one can be copied.
 var groupedDigits = regexp.MustCompile(`^\d{1,3}(,\d{3})+$`)
 
 // parseNumber reads a whole number of zero or more. Nothing is zero.
-func parseNumber(param, value string, bits int) (int64, error) {
+func parseNumber(value string, bits int) (n int64, ok bool) {
 	digits := strings.TrimSpace(value)
 	if digits == "" {
-		return 0, nil
+		return 0, true
 	}
 	if groupedDigits.MatchString(digits) {
 		digits = strings.ReplaceAll(digits, ",", "")
 	}
 	n, err := strconv.ParseInt(digits, 10, bits)
-	if err != nil || n < 0 {
-		return 0, badParameter(param, value, "a whole number from 0 to "+formatCount(uint64(math.MaxInt64)>>(64-bits)))
-	}
-	return n, nil
+	return n, err == nil && n >= 0
 }
 
-var states = []durable.State{durable.Waiting, durable.Running, durable.Done, durable.Dead, durable.Canceled}
-
-func parseState(value string) (durable.State, error) {
-	state := durable.State(strings.ToLower(strings.TrimSpace(value)))
-	switch {
-	case state == "cancelled":
-		return durable.Canceled, nil
-	case state == "" || slices.Contains(states, state):
-		return state, nil
+func countField(form url.Values, name string) (int, error) {
+	n, ok := parseNumber(form.Get(name), 32)
+	if !ok {
+		return 0, badField(name, "Give a whole number from 0 to 2,147,483,647.")
 	}
-	return "", badParameter("state", value, "waiting, running, done, dead or canceled")
+	return int(n), nil
 }
 
-// longestBurst is the longest that a store lets a limit take to earn its burst.
-const longestBurst = 100 * 365 * 24 * time.Hour
-
-func parseLimit(form url.Values) (sched.Limit, error) {
-	running, err := parseNumber("running", form.Get("running"), 32)
-	if err != nil {
-		return sched.Limit{}, err
+// durationField returns 0 for an empty field.
+func durationField(form url.Values, name string) (time.Duration, error) {
+	value := strings.TrimSpace(form.Get(name))
+	if value == "" {
+		return 0, nil
 	}
-	burst, err := parseNumber("burst", form.Get("burst"), 32)
-	if err != nil {
-		return sched.Limit{}, err
+	d, err := duration.Parse(value)
+	if err != nil || d < 0 {
+		return 0, badField(name, "Give a length of time with its unit, such as 200ms, 5s, 10min or 1h.")
 	}
-	var every time.Duration
-	if value := strings.TrimSpace(form.Get("every")); value != "" {
-		if every, err = duration.Parse(value); err != nil || every < 0 {
-			return sched.Limit{}, badParameter("every", value, "a length of time with its unit, such as 200ms, 5s or 1h")
-		}
-	}
-	if burst > 1 && every == 0 {
-		return sched.Limit{}, badParameter("burst", fmt.Sprint(burst), "empty unless “every” sets a rate")
-	}
-	if every > longestBurst/time.Duration(max(burst, 1)) {
-		return sched.Limit{}, badParameter("every", form.Get("every"), "short enough to earn a whole burst in 100 years")
-	}
-	return sched.Limit{Running: int(running), Every: every, Burst: int(burst)}, nil
+	return d, nil
 }
+
+func parseLimit(form url.Values) (l sched.Limit, err error) {
+	if l.Running, err = countField(form, "running"); err != nil {
+		return l, err
+	}
+	if l.Every, err = durationField(form, "every"); err != nil {
+		return l, err
+	}
+	if l.Burst, err = countField(form, "burst"); err != nil {
+		return l, err
+	}
+	if l.Every == 0 && l.Burst > 1 {
+		return l, badField("burst", "A burst needs a rate. Say how often one job starts, or leave this empty.")
+	}
+	if l.Every == 0 {
+		l.Burst = 0
+	}
+	return l, nil
+}
+
+// parseSearch returns what was typed into a search box, without the spaces and the
+// quotation marks that come along when a name is copied from the page.
+func parseSearch(typed string) string { return strings.Trim(strings.TrimSpace(typed), "“”") }

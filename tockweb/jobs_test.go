@@ -51,11 +51,11 @@ func TestAQueueShowsItsKindsAndRepeats(t *testing.T) {
 		s.check(q.Repeat(s.Context(), "digest", "@hourly", durable.Job{Kind: "mail"}))
 		s.work(q)
 		queue := s.get("queue").shows(
-			"waiting 1 1 due, lag 10 s", "mail idle 0 0 1 0 0 – none", "resize active 1 0 0 0 0 10 s 2 at once, 1 every 1s, bursts of 5",
+			"waiting 1 1 due, lag 10 s", "mail idle 0 0 0 1 0 – none", "resize active 1 0 0 0 0 10 s 2 at once, 1 every 1s, bursts of 5",
 			"digest scheduled @hourly mail in 60 min none yet", "In this process", "1 done 0 failed",
 		)
 		queue.follow("resize").shows("2 at once, 1 every 1s, bursts of 5, over all workers").lists(2)
-		s.get("kind?kind=unused").shows("no jobs of this kind")
+		s.get("kind?kind=unused").shows("no such jobs")
 	})
 }
 
@@ -69,7 +69,8 @@ func TestJobsAreFilteredByStateKindKeyAndTenant(t *testing.T) {
 		_, err := q.CancelID(s.Context(), 2)
 		s.check(err)
 
-		s.get("jobs").lists(4, 3, 2, 1).shows("all 4 waiting 3 running 0 done 0 dead 0 canceled 1").follow("acme").lists(3, 1)
+		s.get("jobs").lists(4, 3, 2, 1).shows("all 4 waiting 3 retrying 0 running 0 done 0 dead 0 canceled 1").follow("acme").lists(3)
+		s.get("jobs?tenant=acme").lists(3, 1)
 		s.get("jobs?kind=mail").lists(2, 1).shows("all 2 waiting 1").follow("canceled").lists(2).follow("Clear").lists(2)
 		s.get("jobs?key=a").lists(3, 1)
 		s.get("jobs?key=+a+").lists(4)
@@ -120,13 +121,52 @@ func TestAJobShowsItsWorkerMetaAndEachFailure(t *testing.T) {
 		job, err := q.Get(s.Context(), 1)
 		s.check(err)
 		s.get("job?id=1").shows("Attempts 2 of 2 Worker "+job.Worker, "Created 10 s ago 2000-01-01 00:00:00.000 UTC", "trace abc", "no payload",
-			`failure 2\x1b[2J 10 s ago 2000-01-01 00:00:00.000 UTC on `+job.Worker+` failure 1\x1b[2J`).lacks("Latest error")
+			`failure 2\x1b[2J Failure 1 10 s ago 2000-01-01 00:00:00.000 UTC on `+job.Worker+` failure 1\x1b[2J`).lacks("Latest error")
 		s.get("job?id=2").shows("Latest error", "stack the end")
 		s.get("job?id=3").shows("due in 7,000 years", "No attempt has failed")
 
 		s.check(q.Delete(s.Context(), 1))
 		s.pass(minFresh)
 		s.get("job?id=1").says(http.StatusNotFound, "There is no job 1")
+	})
+}
+
+func TestFailuresAreNumberedAndWhatIsLeftOutIsSaid(t *testing.T) {
+	onSite(t, func(s *site) {
+		q := s.queue()
+		q.Configure("mail", durable.Policy{FirstBackoff: time.Second, LongestBackoff: time.Second})
+		q.Handle("mail", func(_ context.Context, job durable.JobInfo) error {
+			return fmt.Errorf("attempt %d%s", job.Attempt, strings.Repeat(".", job.Attempt/19*errorTextBytes))
+		})
+		s.enqueue(q, durable.Job{Kind: "mail", MaxAttempts: 20})
+		s.work(q)
+		s.pass(time.Minute)
+		job := s.get("job?id=1").shows("Failure 20", "Failure 11", "Not kept: 10 earlier failures", "This is only the beginning of 16 KiB").lacks("Failure 10")
+		if n := strings.Count(job.Body.String(), "Only the first 1 KiB"); n != 2 {
+			s.Errorf("%d failures are said to be cut, want 2", n)
+		}
+	})
+}
+
+func TestABatchShowsItsProgressAndAJobItsResult(t *testing.T) {
+	onSite(t, func(s *site) {
+		q := s.queue()
+		q.Handle("row", func(ctx context.Context, _ durable.JobInfo) error {
+			return durable.SetResult(ctx, []byte(`{"rows":7}`))
+		})
+		row := durable.Job{Kind: "row", Tenant: "acme", Batch: "import"}
+		later, others := row, row
+		later.Due, others.Tenant = time.Now().Add(time.Hour), "globex"
+		s.enqueue(q, row, row, later, others, durable.Job{Kind: "mail", Tenant: "acme", After: "import"})
+		s.work(q)
+
+		batch := s.get("queue").shows("import acme idle 2 of 3 ended").follow("import").shows("Batch of acme", "2 of 3 jobs ended")
+		job := batch.follow("done").lists(2, 1).follow("#1").shows(`Result JSON, 10 B Download { "rows" : 7 }`)
+		if got := job.follow("Download").Body.String(); got != `{"rows":7}` {
+			s.Errorf("downloaded %q", got)
+		}
+		s.get("job?id=5").shows("after its batch", "After the batch import").follow("import").shows("2 of 3 jobs ended")
+		s.get("job?id=4").follow("import").shows("1 of 1 job ended", "The batch has ended")
 	})
 }
 

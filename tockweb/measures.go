@@ -3,11 +3,12 @@ package tockweb
 // A sourceType says what the page calls a type of source, and which of its figures
 // it shows.
 type sourceType struct {
-	page     string // the last element of its screen's path
-	title    string
-	section  string // of the navigation
-	items    string // what it counts
-	lateness string // what its lateness is measured between
+	page         string // the last element of its screen's path
+	title        string
+	noun, plural string // for it in a sentence, and for several
+	section      string // of the navigation
+	items        string // what it counts
+	lateness     string // what its lateness is measured between
 
 	gauges   []measure
 	counters []measure // the first is the source's headline, and the first two are charted
@@ -26,7 +27,7 @@ var (
 	runningGauge = measure{"running", func(s *sample) float64 { return float64(s.running) }}
 	waitingGauge = measure{"waiting", func(s *sample) float64 { return float64(s.waiting) }}
 	heldGauge    = measure{"held by limits", func(s *sample) float64 { return float64(s.held) }}
-	lagGauge     = measure{"lag", func(s *sample) float64 { return s.lag.Seconds() }}
+	overdueGauge = measure{"most overdue", func(s *sample) float64 { return s.overdue.Seconds() }}
 
 	doneCounter      = measure{"done", func(s *sample) float64 { return float64(s.done) }}
 	failedCounter    = measure{"failed", func(s *sample) float64 { return float64(s.failed) }}
@@ -39,11 +40,13 @@ var (
 	abortedCounter   = measure{"aborted", func(s *sample) float64 { return float64(s.aborted) }}
 	stallsCounter    = measure{"stalled", func(s *sample) float64 { return float64(s.stalls) }}
 	slotsCounter     = measure{"slots in use", func(s *sample) float64 { return s.runningSeconds }}
+
+	schedulerSlotsCounter = measure{"", func(s *sample) float64 { return s.schedulerSeconds }}
 )
 
 var (
 	queueType = &sourceType{
-		page: "queue", title: "Queue", section: "Queues", items: "runs",
+		page: "queue", title: "Queue", noun: "queue", plural: "queues", section: "Queues", items: "runs",
 		lateness: "From a job's due time to its start",
 		gauges:   []measure{runningGauge},
 		counters: []measure{
@@ -52,33 +55,33 @@ var (
 		},
 	}
 	groupType = &sourceType{
-		page: "group", title: "Group", section: "Groups", items: "tasks",
+		page: "group", title: "Group", noun: "group", plural: "groups", section: "Groups", items: "tasks",
 		lateness: "From a task's deadline to its start",
 		gauges:   []measure{pendingGauge, runningGauge, heldGauge},
 		counters: []measure{doneCounter, failedCounter, retriedCounter, skippedCounter, coalescedCounter, canceledCounter, refusedCounter},
 	}
 	wheelType = &sourceType{
-		page: "wheel", title: "Wheel", section: "Timers", items: "timers",
+		page: "wheel", title: "Wheel", noun: "wheel", plural: "wheels", section: "Timers", items: "timers",
 		lateness: "From a timer's deadline to its firing",
 		gauges:   []measure{pendingGauge},
 		counters: []measure{doneCounter.named("fired"), canceledCounter.named("stopped")},
 	}
 	timeoutsType = &sourceType{
-		page: "timeouts", title: "Timeouts", section: "Timers", items: "keys",
+		page: "timeouts", title: "Timeouts", noun: "Timeouts", plural: "Timeouts", section: "Timers", items: "keys",
 		lateness: "From a key's deadline to its expiry",
 		gauges:   []measure{pendingGauge},
 		counters: []measure{doneCounter.named("expired"), canceledCounter.named("deleted")},
 	}
-	schedulerType = fairType("scheduler", "Scheduler")
-	classType     = fairType("class", "Class")
+	schedulerType = fairType("scheduler", "schedulers")
+	classType     = fairType("class", "classes")
 
 	// sourceTypes is in the order of the page.
 	sourceTypes = []*sourceType{queueType, groupType, wheelType, timeoutsType, schedulerType, classType}
 )
 
-func fairType(page, title string) *sourceType {
+func fairType(noun, plural string) *sourceType {
 	return &sourceType{
-		page: page, title: title, section: "CPU", items: "tasks",
+		page: noun, title: capitalized(noun), noun: noun, plural: plural, section: "CPU", items: "tasks",
 		lateness: "From being ready to getting a slot",
 		gauges:   []measure{pendingGauge, runningGauge, waitingGauge},
 		counters: []measure{doneCounter, failedCounter, canceledCounter, refusedCounter, stallsCounter},

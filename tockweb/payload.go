@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/tocklib/tock/internal/display"
 )
 
 // The most that is shown of a payload: of text, after indenting, and of binary data.
@@ -29,9 +31,9 @@ func viewPayload(payload []byte) payloadView {
 	case utf8.Valid(payload) && json.Valid(payload):
 		v.Format = "JSON"
 		v.Spans, v.Cut = indentJSON(payload)
-	case utf8.Valid(payload) && !bytes.ContainsFunc(payload, isControl):
+	case utf8.Valid(payload) && !bytes.ContainsFunc(payload, display.IsControl):
 		v.Format, v.Cut = "text", len(payload) > payloadTextBytes
-		v.Spans = []span{{Text: strings.Clone(prefix(string(payload), payloadTextBytes))}}
+		v.Spans = []span{{Text: strings.Clone(display.Prefix(string(payload), payloadTextBytes))}}
 	default:
 		v.Format, v.Cut = "binary", len(payload) > payloadBinaryBytes
 		v.Spans = []span{{Text: hex.Dump(payload[:min(len(payload), payloadBinaryBytes)])}}
@@ -49,7 +51,7 @@ var jsonToken = regexp.MustCompile(`"(\\.|[^"\\])*"?|\{\s*\}|\[\s*\]|[\w.+-]+|\S
 func indentJSON(payload []byte) (spans []span, cut bool) {
 	var compact bytes.Buffer
 	_ = json.Compact(&compact, payload) // it is valid
-	tokens := jsonToken.FindAllString(prefix(compact.String(), payloadTextBytes), -1)
+	tokens := jsonToken.FindAllString(display.Prefix(compact.String(), payloadTextBytes), -1)
 
 	size, depth := 0, 0
 	newline := func(deeper int) string {

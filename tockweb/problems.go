@@ -1,140 +1,132 @@
 package tockweb
 
 import (
-	"errors"
-	"fmt"
-	"time"
-
-	"github.com/tocklib/tock/durable"
+	"cmp"
+	"slices"
+	"strings"
 )
 
-// A problem is one line of the first screen. Its sentence is Before, Subject, After.
+// A problem is one thing in one state that an operator should know of. Its sentence is
+// Before, Name, After, and its URL is that of the very thing.
 type problem struct {
-	Icon                   string
-	Severity               severity
-	Before, Subject, After string
-	Detail                 string
-	Source, URL            string
+	item                 // Note is the name of its source
+	of            string // the plural noun for what it is about
+	Before, After string
+	Detail, Cause string  // Cause is an error's message
+	size          float64 // orders the problems of one sort
 }
 
-// A severity orders problems, the gravest first.
-type severity int
+// State is the only one that a problem has.
+func (p *problem) State() state { return p.States[0] }
 
-const (
-	outage  severity = iota // nothing is known of a store
-	failure                 // work has failed
-	delay                   // work is late, or may be stuck
-	pause                   // somebody has stopped work
-)
+// A reporter makes the problems of one thing.
+type reporter struct {
+	of, before, name, source, url string
+}
 
-// Class is the CSS class of the severity.
-func (s severity) Class() string { return [...]string{"bad", "bad", "warn", "held"}[s] }
+func (rep reporter) problem(s state, after, detail string) *problem {
+	return &problem{item: item{rep.name, rep.url, rep.source, []state{s}}, of: rep.of, Before: rep.before, After: after, Detail: detail}
+}
 
-func storeProblems(queue *Source, sum reading[summary], limits Thresholds) (found []problem) {
-	add := func(p problem) {
-		p.Source = queue.name
-		found = append(found, p)
+func (p *problem) because(cause string) *problem {
+	p.Cause = cause
+	return p
+}
+
+func (p *problem) at(url string) *problem {
+	p.URL = url
+	return p
+}
+
+func (p *problem) sized(size float64) *problem {
+	p.size = size
+	return p
+}
+
+// A troubled thing can say what is wrong with it.
+type troubled interface{ Problems() []*problem }
+
+func problemsOf[T troubled](things []T) (all []*problem) {
+	for _, thing := range things {
+		all = append(all, thing.Problems()...)
 	}
-	if sum.Err != nil {
-		p := problem{Icon: "broken", Severity: outage, Before: "The store of ", Subject: queue.name, After: " is not answering", Detail: errorLine(sum.Err.Error()), URL: queue.url()}
-		if _, slow := errors.AsType[slowError](sum.Err); slow {
-			p.Severity, p.After = delay, " is slow to answer"
+	return all
+}
+
+// problemPerState returns what describe makes of each state, leaving out nil.
+func problemPerState(states []state, describe func(state) *problem) (found []*problem) {
+	for _, s := range states {
+		if p := describe(s); p != nil {
+			found = append(found, p)
 		}
-		add(p)
-	}
-	for _, k := range sum.Value.kinds {
-		for _, p := range kindProblems(queue, k, limits) {
-			p.Subject = k.Kind
-			add(p)
-		}
-	}
-	for i, r := range sum.Value.repeats {
-		p := problem{Severity: failure, Before: "The repeat ", Subject: r.Name}
-		p.URL = link("queue", "name", queue.name, "repeats", fmt.Sprint(i/rowsPerPage+1)) + "#repeats"
-		switch {
-		case r.Error != "":
-			p.Icon, p.After, p.Detail = "broken", " cannot run", errorLine(r.Error)
-		case r.Failures > 0:
-			p.Icon, p.After, p.Detail = "failing", " is failing", plural(r.Failures, "failure")+" in a row: "+errorLine(r.LastError)
-		default:
-			continue
-		}
-		add(p)
 	}
 	return found
 }
 
-func kindProblems(queue *Source, k durable.KindInfo, limits Thresholds) (found []problem) {
-	jobs := func(state durable.State) string { return jobsLink(queue, durable.Filter{State: state, Kind: k.Kind}) }
-	if k.Dead > 0 {
-		found = append(found, problem{
-			Icon: "dead", Severity: failure, After: " has " + plural(k.Dead, "dead job"),
-			Detail: "A dead job runs again only if it is retried", URL: jobs(durable.Dead),
-		})
+// allProblems asks every source how it can be failing.
+func (r *request) allProblems() (all []*problem) {
+	r.startReadings()
+	for _, s := range r.sources {
+		all = append(all, r.problemsIn(s)...)
 	}
-	if k.Retrying > limits.Retrying {
-		found = append(found, problem{
-			Icon: "failing", Severity: failure, After: " is failing",
-			Detail: plural(k.Retrying, "job") + " waiting for another attempt", URL: jobs(durable.Waiting),
-		})
-	}
-	if k.LongestRunning > limits.Running {
-		found = append(found, problem{
-			Icon: "long-running", Severity: delay, After: " has a long-running job",
-			Detail: "It started " + formatDuration(k.LongestRunning) + " ago", URL: jobs(durable.Running),
-		})
-	}
-	switch {
-	case k.Paused: // its lag is no news
-		found = append(found, problem{
-			Icon: "paused", Severity: pause, After: " is paused",
-			Detail: plural(k.Waiting, "job") + " waiting", URL: kindLink("kind", queue, k.Kind),
-		})
-	case k.Lag > limits.Lag:
-		detail := plural(k.Due, "job") + " due"
-		if limit := formatLimit(k.Limit); limit != "" {
-			detail += ", under a limit of " + limit
-		}
-		found = append(found, problem{
-			Icon: "lagging", Severity: delay, After: " is " + formatDuration(k.Lag) + " behind",
-			Detail: detail, URL: kindLink("kind", queue, k.Kind),
-		})
-	}
-	return found
+	return all
 }
 
-func seriesProblems(all []series) (found []problem) {
-	for _, s := range all {
-		p := problem{Before: "The series ", Subject: s.Label(), Source: s.group.name}
-		switch s.state() {
-		case "paused":
-			p.Icon, p.Severity, p.After, p.Detail = "paused", pause, " is paused", "It starts no run until it is resumed"
-		case "skipping":
-			p.Icon, p.Severity, p.After, p.Detail = "skipping", delay, " is skipping runs", formatCount(s.Skipped)+" skipped so far"
-			if s.Running > 0 {
-				p.Detail += "; this run has taken " + formatDuration(time.Since(s.LastStart))
+// problemsIn returns the problems of a source and of all that it holds.
+func (r *request) problemsIn(s *Source) []*problem {
+	switch s.typ {
+	case queueType:
+		return slices.Concat(r.ownProblems(s), r.storeProblems(s))
+	case groupType:
+		return slices.Concat(r.ownProblems(s), r.groupProblems(s))
+	}
+	return r.ownProblems(s)
+}
+
+var problemList = listing[*problem]{
+	route: "problems", noun: "problems", nameLabel: "Name",
+	busiest: mostFirst(func(p *problem) float64 { return p.size }),
+	none:    "There are no such problems now.",
+}
+
+func (r *request) problemsScreen() (screen, error) {
+	all, of := r.allProblems(), r.query.Get("of")
+	if of != "" {
+		all = slices.DeleteFunc(all, func(p *problem) bool { return p.of != of })
+	}
+	return problemList.screen(r, all, "of", of)
+}
+
+// A digest is a list of problems in which no sort crowds out another. A sort is one
+// type of thing in one state.
+type digest struct {
+	Count int
+	Lines []*problem
+}
+
+// digestOf gives a sort with many problems a single line, which links to them all.
+func digestOf(all []*problem) digest {
+	const mostOfASort, named = 2, 3
+	slices.SortStableFunc(all, func(a, b *problem) int {
+		return cmp.Or(cmp.Compare(a.State(), b.State()), cmp.Compare(a.of, b.of), cmp.Compare(b.size, a.size), compareNames(a.Name, b.Name))
+	})
+	d := digest{Count: len(all)}
+	for len(all) > 0 {
+		worst, n := all[0], 1
+		for n < len(all) && all[n].State() == worst.State() && all[n].of == worst.of {
+			n++
+		}
+		if n <= mostOfASort {
+			d.Lines = append(d.Lines, all[:n]...)
+		} else {
+			names := strings.Join(mapped(all[:named], func(p *problem) string { return shortName(p.Name) }), ", ")
+			if n > named {
+				names += " and " + formatCount(n-named) + " more"
 			}
-		case "failing":
-			p.Icon, p.Severity, p.After, p.Detail = "failing", failure, " is failing", errorLine(messageOf(s.LastErr))
-		default:
-			continue
+			many := reporter{name: formatCount(n) + " " + worst.of, url: link("problems", "of", worst.of, "state", worst.State().String())}
+			d.Lines = append(d.Lines, many.problem(worst.State(), " "+stateLooks[worst.State()].ofMany, names))
 		}
-		p.URL = s.link("series")
-		found = append(found, p)
+		all = all[n:]
 	}
-	return found
-}
-
-// latenessProblems is for wheels, Timeouts and groups. A queue's lag says more than
-// its lateness, and a scheduler's tasks are meant to take turns.
-func latenessProblems(s *Source, t timeline, limits Thresholds) []problem {
-	recent := t.last(latenessSpan)
-	if late := recent.lateness(0.99); late > limits.Lateness.Seconds() {
-		return []problem{{
-			Icon: "lagging", Severity: delay, Before: capitalized(s.typ.items) + " of ", Subject: s.name, After: " are late",
-			Detail: fmt.Sprintf("By %s at the 99th percentile, over the last %s", formatLateness(late), formatDuration(recent.length())),
-			Source: s.name, URL: s.url(),
-		}}
-	}
-	return nil
+	return d
 }

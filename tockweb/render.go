@@ -16,6 +16,8 @@ import (
 	"sync"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/tocklib/tock/internal/display"
 )
 
 // refreshHeader marks the requests by which live.js keeps a screen up to date.
@@ -45,7 +47,8 @@ type layout struct {
 	Site     string
 	Sections []section
 	AtHome   bool
-	Notice   string
+	Notice   notice
+	Search   string // what the box that finds anything holds
 	ReadOnly bool
 	Version  string // of the assets
 }
@@ -63,12 +66,18 @@ type sectionLink struct {
 
 func (r *request) render(w http.ResponseWriter, s screen) {
 	var page bytes.Buffer
+	s.Reload = s.Reload || slices.ContainsFunc(r.storeStatuses(), func(s storeStatus) bool { return s.Error != "" })
+	search := ""
+	if r.route == "find" {
+		search = r.query.Get("search")
+	}
 	err := templates()[s.Template].ExecuteTemplate(&page, "layout.html", layout{
 		screen:   s,
 		Site:     r.handler.title,
 		Sections: r.navigation(),
 		AtHome:   s.Template == "overview",
-		Notice:   r.handler.notices.get(r.query.Get("notice")),
+		Notice:   r.notice,
+		Search:   search,
 		ReadOnly: !r.handler.allowActions,
 		Version:  assetsVersion(),
 	})
@@ -80,28 +89,30 @@ func (r *request) render(w http.ResponseWriter, s screen) {
 		s.Status = http.StatusOK // a browser would log an error for every refresh during an outage
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.WriteHeader(cmp.Or(s.Status, http.StatusOK))
+	w.WriteHeader(cmp.Or(s.Status, r.notice.status, http.StatusOK))
 	_, _ = page.WriteTo(w) // an error means that the viewer has left
 }
 
 // navigation links to every source. Classes, which may be many, are reached through
-// their scheduler or, if that is not on the page, through the first of them.
+// their scheduler or, if that is not on the page, through their list.
 func (r *request) navigation() (sections []section) {
 	cpuLinked := map[string]bool{}
 	for _, s := range r.sources {
-		current := s == r.subject
+		current, url := s == r.subject, s.url()
 		if s.typ == schedulerType || s.typ == classType {
 			if cpuLinked[s.name] {
 				continue
 			}
-			cpuLinked[s.name] = true
+			if cpuLinked[s.name] = true; s.typ == classType {
+				url = link("classes", "scheduler", inLink(s.name))
+			}
 			current = current || r.subject != nil && r.subject.typ == classType && r.subject.name == s.name
 		}
 		if len(sections) == 0 || sections[len(sections)-1].Title != s.typ.section {
 			sections = append(sections, section{Title: s.typ.section})
 		}
 		last := &sections[len(sections)-1]
-		last.Links = append(last.Links, sectionLink{anchor{s.name, s.url()}, s.typ.page, current})
+		last.Links = append(last.Links, sectionLink{anchor{s.name, url}, s.typ.page, current})
 	}
 	return sections
 }
@@ -110,9 +121,11 @@ func (r *request) navigation() (sections []section) {
 // own template.
 var templates = sync.OnceValue(func() map[string]*template.Template {
 	shared := template.Must(template.New("").Funcs(template.FuncMap{
-		"text":      visibleText,
-		"errorLine": func(message string) string { return visibleText(errorLine(message)) },
-		"errorText": func(message string) string { return visibleText(errorText(message, errorTextBytes)) },
+		"text":      display.ForPage,
+		"name":      func(name string) string { return display.ForPage(shortName(name)) },
+		"message":   display.Message,
+		"errorLine": errorLine,
+		"errorText": errorText,
 		"count":     formatCount[int],
 		"total":     formatCount[uint64],
 		"plural":    plural[int],

@@ -1,19 +1,13 @@
 package tockweb
 
 import (
-	"maps"
+	"cmp"
+	"crypto/rand"
 	"net/http"
 	"net/url"
-	"slices"
-	"strconv"
 	"strings"
-	"unicode/utf8"
-)
 
-const (
-	maxName, maxKey = 255, 2048 // the bytes that a store allows in a kind or tenant, and in a key
-	maxQuoted       = 80        // of a bad value, in the message about it
-	rowsPerPage     = 50
+	"github.com/tocklib/tock/internal/display"
 )
 
 // A request is one request to a Handler, and what is known of it so far.
@@ -22,10 +16,19 @@ type request struct {
 	handler *Handler
 	sources []*Source
 	route   string
-	query   url.Values
+	query   url.Values // only what the route takes
+	notice  notice     // of the action that led here, if one did
 
 	timelines map[*Source]timeline
-	subject   *Source // what the request is about, once that has been found
+	subject   *Source                 // what the request is about, once that has been found
+	once      string                  // tells the buttons of this screen from those of any other
+	address   string                  // see here
+	tables    int                     // made so far
+	stores    map[*Source]storeStatus // the worst of the readings of each queue so far
+}
+
+func newRequest(h *Handler, req *http.Request) *request {
+	return &request{Request: req, handler: h, sources: h.currentSources(), route: lastElement(req.URL.Path), once: rand.Text()[:10], stores: map[*Source]storeStatus{}}
 }
 
 // observeSources samples every source, so that no chart has a gap while a viewer
@@ -37,114 +40,68 @@ func (r *request) observeSources() {
 	}
 }
 
-func (r *request) sourcesOf(typ *sourceType) []*Source {
-	return slices.DeleteFunc(slices.Clone(r.sources), func(s *Source) bool { return s.typ != typ })
+func (r *request) sourcesOf(typ *sourceType) (found []*Source) {
+	for _, s := range r.sources {
+		if s.typ == typ {
+			found = append(found, s)
+		}
+	}
+	return found
 }
 
 // source returns the source of that type which the parameter names. The parameter
 // may be left out if there is only one.
 func (r *request) source(typ *sourceType, param string) (*Source, error) {
-	id, candidates := sourceID{typ: typ, name: r.query.Get(param)}, r.sourcesOf(typ)
-	if typ == classType {
-		id.className = r.query.Get("class")
-	}
+	name, className, candidates := r.query.Get(param), r.query.Get("class"), r.sourcesOf(typ)
 	for _, s := range candidates {
-		if s.sourceID == id || id.name == "" && len(candidates) == 1 {
+		if inLink(s.name) == name && inLink(s.className) == className || name == "" && len(candidates) == 1 {
 			r.subject = s
 			return s, nil
 		}
 	}
-	if id.name == "" {
+	if name == "" && len(candidates) > 0 {
 		return nil, missingParameter(param)
 	}
-	label := (&Source{sourceID: id}).label()
-	return nil, refuse(http.StatusNotFound, "This page has no %s named %s.", typ.page, quoted(shorten(label, maxQuoted)))
+	label := (&Source{sourceID: sourceID{typ, name, className}}).label()
+	return nil, refuse(http.StatusNotFound, "This page has no %s named %s.", typ.page, quoted(display.Shorten(label, maxQuoted)))
 }
 
-func missingParameter(name string) error {
-	return refuse(http.StatusBadRequest, "The parameter %s is missing.", quoted(name))
-}
-
-func badParameter(name, value, want string) error {
-	return refuse(http.StatusBadRequest, "The parameter %s must be %s, not %s.", quoted(name), want, quoted(shorten(value, maxQuoted)))
-}
-
-// text returns a parameter that a store could hold.
-func (r *request) text(name string, maxBytes int) (string, error) {
-	switch value := r.query.Get(name); {
-	case len(value) > maxBytes:
-		return "", badParameter(name, value, "at most "+plural(maxBytes, "byte"))
-	case !utf8.ValidString(value) || strings.Contains(value, "\x00"):
-		return "", badParameter(name, value, "UTF-8 without NUL")
-	default:
-		return value, nil
+// someSources is source for a list, which without the parameter is of all sources.
+func (r *request) someSources(typ *sourceType, param string) ([]*Source, error) {
+	if all := r.sourcesOf(typ); r.query.Get(param) == "" && len(all) != 1 {
+		return all, nil
 	}
+	s, err := r.source(typ, param)
+	return []*Source{s}, err
 }
 
-// number returns a parameter that is a whole number, or 0 if it is absent.
-func (r *request) number(name string) (int64, error) { return parseNumber(name, r.query.Get(name), 64) }
+// number returns a parameter that is a whole number, or 0 if it is absent. It may be
+// written as the page writes a count or an ID.
+func (r *request) number(name string) (int64, error) {
+	n, ok := parseNumber(strings.TrimPrefix(strings.TrimSpace(r.query.Get(name)), "#"), 64)
+	if !ok {
+		return 0, badParameter(name, r.query.Get(name), "a whole number")
+	}
+	return n, nil
+}
 
-// id returns the parameter "id", which may be written as the page writes it.
 func (r *request) id() (int64, error) {
-	value := strings.TrimPrefix(strings.TrimSpace(r.query.Get("id")), "#")
-	if value == "" {
+	if strings.Trim(r.query.Get("id"), "# \t") == "" {
 		return 0, missingParameter("id")
 	}
-	return parseNumber("id", value, 64)
+	return r.number("id")
 }
 
-// here returns the address of this screen, with the given parameters changed as
-// link takes them.
-func (r *request) here(changes ...string) string {
-	query := url.Values{}
-	maps.Copy(query, r.query)
-	query.Del("notice")
-	for i := 0; i < len(changes); i += 2 {
-		query.Set(changes[i], changes[i+1])
+// here returns the address of this screen.
+func (r *request) here() string {
+	if r.address == "" {
+		r.address = screenAddress(addressOf(r.route, r.query))
 	}
-	var params []string
-	for _, name := range slices.Sorted(maps.Keys(query)) {
-		params = append(params, url.QueryEscape(name), query.Get(name))
-	}
-	return link(r.route, params...)
+	return r.address
 }
 
 // back returns the screen that the parameter "back" names, or else the first.
-func (r *request) back() string {
-	route, query, _ := strings.Cut(strings.TrimPrefix(r.query.Get("back"), "./"), "?")
-	params, err := url.ParseQuery(query)
-	if err != nil || screens[route] == nil {
-		return link("")
-	}
-	return (&request{route: route, query: params}).here()
-}
-
-// A page is part of a list that is all in memory.
-type page[T any] struct {
-	Rows               []T
-	First, Last, Total int // counted from 1
-	Previous, Next     string
-}
-
-// paginate returns the rows of the page whose number is in a parameter. A number
-// past the end gives the last page, since a list may shrink while it is shown.
-func paginate[T, Row any](r *request, param string, all []T, row func(T) Row) (page[Row], error) {
-	asked, err := r.number(param)
-	if err != nil {
-		return page[Row]{}, err
-	}
-	last := max((len(all)+rowsPerPage-1)/rowsPerPage, 1)
-	n := int(min(max(asked, 1), int64(last)))
-	p := page[Row]{First: (n-1)*rowsPerPage + 1, Last: min(n*rowsPerPage, len(all)), Total: len(all)}
-	p.Rows = mapped(all[p.First-1:p.Last], row)
-	if n > 1 {
-		p.Previous = r.here(param, strconv.Itoa(n-1))
-	}
-	if n < last {
-		p.Next = r.here(param, strconv.Itoa(n+1))
-	}
-	return p, nil
-}
+func (r *request) back() string { return cmp.Or(screenAddress(r.query.Get("back")), link("")) }
 
 func mapped[T, U any](items []T, f func(T) U) []U {
 	results := make([]U, len(items))
@@ -153,3 +110,6 @@ func mapped[T, U any](items []T, f func(T) U) []U {
 	}
 	return results
 }
+
+// first returns up to n items.
+func first[T any](n int, items []T) []T { return items[:min(n, len(items))] }

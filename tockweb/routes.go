@@ -1,38 +1,93 @@
 package tockweb
 
 import (
-	"errors"
-	"fmt"
 	"net/http"
-	"net/url"
 	"strings"
+
+	"github.com/tocklib/tock/internal/display"
 )
 
-// Every route is one element of a path, and takes names and IDs in its query. So
-// all screens are in one directory, whatever its prefix, and a name may hold any
-// bytes. The routes of actions, which take a POST, are in actions.go.
-var screens = map[string]func(*request) (screen, error){
-	"":          (*request).overviewScreen,
-	"wheel":     sourceScreen(wheelType),
-	"timeouts":  sourceScreen(timeoutsType),
-	"group":     sourceScreen(groupType),
-	"scheduler": sourceScreen(schedulerType),
-	"class":     sourceScreen(classType),
-	"series":    (*request).seriesScreen,
-	"queue":     (*request).queueScreen,
-	"kind":      (*request).kindScreen,
-	"jobs":      (*request).jobsScreen,
-	"job":       (*request).jobScreen,
-	"retryable": (*request).retryableScreen,
+// A route is one element of a path, and takes names and IDs in its query. So all
+// screens are in one directory, whatever its prefix, and a name may hold any bytes.
+// It has one of show, respond and act.
+type route struct {
+	params string // the parameters that it takes, with spaces between; all others are dropped
+
+	show    func(*request) (screen, error)
+	respond func(*request, http.ResponseWriter) error // to a GET, with something other than a screen
+	act     action
 }
 
-// responders are the routes for a GET that answer with something other than a screen.
-var responders = map[string]func(*request, http.ResponseWriter) error{
-	"search":    (*request).search,
-	"payload":   (*request).downloadPayload,
-	"style.css": (*request).serveAsset,
-	"live.js":   (*request).serveAsset,
-	"icon.svg":  (*request).serveAsset,
+// The parameters that several routes share.
+const (
+	listParams   = " search state sort page"
+	filterParams = " queue state kind key tenant batch"
+	actionParams = " version once back"
+)
+
+// routes is filled by init, because its functions refer to it in making links.
+var routes map[string]route
+
+func init() {
+	routes = map[string]route{
+		"":          {show: (*request).overviewScreen},
+		"find":      {show: (*request).findScreen, params: "search"},
+		"problems":  {show: (*request).problemsScreen, params: "of" + listParams},
+		"wheel":     {show: sourceScreen(wheelType), params: "name"},
+		"timeouts":  {show: sourceScreen(timeoutsType), params: "name"},
+		"group":     {show: sourceScreen(groupType), params: "name"},
+		"scheduler": {show: sourceScreen(schedulerType), params: "name"},
+		"class":     {show: sourceScreen(classType), params: "name class"},
+		"classes":   {show: (*request).classesScreen, params: "scheduler" + listParams},
+
+		"all-series":    {show: (*request).allSeriesScreen, params: "group" + listParams},
+		"series":        {show: (*request).seriesScreen, params: "group id name"},
+		"pause-series":  {act: (*request).pauseSeries, params: "group id name" + actionParams},
+		"resume-series": {act: (*request).resumeSeries, params: "group id name" + actionParams},
+		"run-series":    {act: (*request).runSeries, params: "group id name" + actionParams},
+
+		"queue":   {show: (*request).queueScreen, params: "name"},
+		"kinds":   {show: (*request).kindsScreen, params: "queue" + listParams},
+		"tenants": {show: (*request).tenantsScreen, params: "queue kind" + listParams},
+		"repeats": {show: (*request).repeatsScreen, params: "queue" + listParams},
+		"repeat":  {show: (*request).repeatScreen, params: "queue name"},
+		"batches": {show: (*request).batchesScreen, params: "queue" + listParams},
+		"batch":   {show: (*request).batchScreen, params: "queue batch tenant"},
+
+		"kind":          {show: (*request).kindScreen, params: "queue kind"},
+		"pause-kind":    {act: onRules(ofKind, pause), params: "queue kind" + actionParams},
+		"resume-kind":   {act: onRules(ofKind, resume), params: "queue kind" + actionParams},
+		"hold-kind":     {act: onRules(ofKind, hold), params: "queue kind" + actionParams},
+		"limit-kind":    {act: onRules(ofKind, limit), params: "queue kind" + actionParams},
+		"limit-tenants": {act: onRules(ofEachTenant, limit), params: "queue kind" + actionParams},
+
+		"tenant":        {show: (*request).tenantScreen, params: "queue kind tenant"},
+		"pause-tenant":  {act: onRules(ofTenant, pause), params: "queue kind tenant" + actionParams},
+		"resume-tenant": {act: onRules(ofTenant, resume), params: "queue kind tenant" + actionParams},
+		"hold-tenant":   {act: onRules(ofTenant, hold), params: "queue kind tenant" + actionParams},
+		"limit-tenant":  {act: onRules(ofTenant, limit), params: "queue kind tenant" + actionParams},
+
+		"jobs":       {show: (*request).jobsScreen, params: filterParams + " before after"},
+		"search":     {respond: (*request).filterJobs, params: filterParams},
+		"job":        {show: (*request).jobScreen, params: "queue id list"},
+		"payload":    {respond: (*request).download, params: "queue id"},
+		"result":     {respond: (*request).download, params: "queue id"},
+		"retry-job":  {act: onJob(retryVerb), params: "queue id" + actionParams},
+		"cancel-job": {act: onJob(cancelVerb), params: "queue id" + actionParams},
+		"abort-job":  {act: onJob(abortVerb), params: "queue id" + actionParams},
+		"delete-job": {act: onJob(deleteVerb), params: "queue id" + actionParams},
+
+		"retry-all":  {show: confirmScreen(retryVerb), params: filterParams},
+		"cancel-all": {show: confirmScreen(cancelVerb), params: filterParams},
+		"delete-all": {show: confirmScreen(deleteVerb), params: filterParams},
+		"bulk":       {show: (*request).bulkScreen, params: "queue token"},
+		"start-bulk": {act: (*request).startBulk, params: "queue token" + actionParams},
+		"stop-bulk":  {act: (*request).stopBulk, params: "queue token" + actionParams},
+
+		"style.css": {respond: (*request).serveAsset, params: "v"},
+		"live.js":   {respond: (*request).serveAsset, params: "v"},
+		"icon.svg":  {respond: (*request).serveAsset, params: "v"},
+	}
 }
 
 var securityHeaders = map[string]string{
@@ -50,35 +105,39 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	for name, value := range securityHeaders {
 		w.Header().Set(name, value)
 	}
-	r := &request{Request: req, handler: h, sources: h.currentSources(), route: lastElement(req.URL.Path)}
+	r := newRequest(h, req)
 	if err := r.serve(w); err != nil {
 		r.render(w, r.errorScreen(err))
 	}
 }
 
 func (r *request) serve(w http.ResponseWriter) (err error) {
+	if len(r.URL.Path)+len(r.URL.RawQuery) > maxAddress {
+		return refuse(http.StatusRequestURITooLong, "The address is longer than %s.", plural(maxAddress, "byte"))
+	}
 	if directory := r.missingSlash(); directory != "" {
 		redirect(w, directory)
 		return nil
 	}
-	if r.query, err = parseQuery(r.URL.RawQuery); err != nil {
+	route, ok := routes[r.route]
+	if !ok {
+		return refuse(http.StatusNotFound, "There is no screen named %s. The address of the first screen ends in a slash.", quoted(display.Shorten(r.route, maxQuoted)))
+	}
+	if r.query, err = parseQuery(r.URL.RawQuery, route.params+" notice"); err != nil {
 		return err
 	}
-	if act := actions[r.route]; act != nil {
-		return r.act(w, act)
-	}
-	show, respond := screens[r.route], responders[r.route]
 	switch {
-	case show == nil && respond == nil:
-		return refuse(http.StatusNotFound, "There is no screen named %s. The address of the first screen ends in a slash.", quoted(shorten(r.route, maxQuoted)))
+	case route.act != nil:
+		return r.act(w, route.act)
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		w.Header().Set("Allow", "GET, HEAD")
 		return refuse(http.StatusMethodNotAllowed, "This address only shows something, and takes a GET.")
-	case respond != nil:
-		return respond(r, w)
+	case route.respond != nil:
+		return route.respond(r, w)
 	}
+	r.notice = r.handler.presses.noticeOf(r.query.Get("notice"))
 	r.observeSources()
-	s, err := show(r)
+	s, err := route.show(r)
 	if err == nil {
 		r.render(w, s)
 	}
@@ -96,67 +155,3 @@ func (r *request) missingSlash() string {
 }
 
 func lastElement(path string) string { return path[strings.LastIndexByte(path, '/')+1:] }
-
-// link returns the relative address of a route, given the names and values of its
-// parameters in turn. Those without a value are left out.
-func link(route string, params ...string) string {
-	address, separator := "./"+route, "?"
-	for i := 0; i < len(params); i += 2 {
-		if params[i+1] != "" {
-			address += separator + params[i] + "=" + url.QueryEscape(params[i+1])
-			separator = "&"
-		}
-	}
-	return address
-}
-
-// redirect is not http.Redirect, which would make the address absolute by a path
-// that may have lost its prefix.
-func redirect(w http.ResponseWriter, relative string) {
-	w.Header().Set("Location", relative)
-	w.WriteHeader(http.StatusSeeOther)
-}
-
-// A refusal is why a request is not served, in words for the person who made it.
-type refusal struct {
-	status  int
-	message string
-}
-
-func (e *refusal) Error() string { return e.message }
-
-func refuse(status int, format string, args ...any) error {
-	return &refusal{status, fmt.Sprintf(format, args...)}
-}
-
-var errorTitles = map[int]string{
-	http.StatusBadRequest:         "Bad request",
-	http.StatusForbidden:          "Not allowed",
-	http.StatusNotFound:           "Not found",
-	http.StatusMethodNotAllowed:   "Not allowed",
-	http.StatusConflict:           "Nothing was changed",
-	http.StatusServiceUnavailable: "The store is not answering",
-}
-
-type errorView struct {
-	Message, Cause, Back string
-}
-
-// errorScreen explains a refusal. Any other error is a store's.
-func (r *request) errorScreen(err error) screen {
-	s, view := screen{Template: "error"}, errorView{Back: r.back()}
-	refused, ok := errors.AsType[*refusal](err)
-	switch {
-	case ok:
-		s.Status, view.Message = refused.status, refused.message
-	case r.Method == http.MethodPost:
-		s.Status, view.Cause = http.StatusServiceUnavailable, err.Error()
-		view.Message = "The action may or may not have been carried out. Look before you try it again."
-	default:
-		s.Status, view.Cause = http.StatusServiceUnavailable, err.Error()
-		view.Message = "This screen will come back by itself when the store does."
-		s.Live, s.Reload = screens[r.route] != nil, screens[r.route] != nil
-	}
-	s.Title, s.View = errorTitles[s.Status], view
-	return s
-}

@@ -1,8 +1,6 @@
 package tockweb
 
 import (
-	"context"
-
 	"github.com/tocklib/tock"
 	"github.com/tocklib/tock/durable"
 	"github.com/tocklib/tock/fair"
@@ -17,9 +15,9 @@ type Source struct {
 	read    func() sample
 	history history
 
-	series *seriesList // of a group
-	class  *fair.Class // of a class
-	store  *queueStore // of a queue
+	group *groupReader // of a group
+	class *fair.Class  // of a class
+	store *queueStore  // of a queue
 }
 
 // A sourceID is unique among a Handler's sources.
@@ -36,7 +34,7 @@ func newSource(typ *sourceType, name string, read func() sample) *Source {
 }
 
 // Wheel shows the timers of w. For those of package tock's own functions, give it
-// [tock.Default].
+// [tock.Default]. Sleeps, channel timers and tickers are run by the runtime, and not shown.
 func Wheel(w *tock.Wheel, name string) *Source {
 	require(w != nil, "nil Wheel")
 	return newSource(wheelType, name, func() sample { return timerSample(w.Stats()) })
@@ -48,18 +46,20 @@ func Timeouts[K comparable, V any](t *tock.Timeouts[K, V], name string) *Source 
 	return newSource(timeoutsType, name, func() sample { return timerSample(t.Stats()) })
 }
 
-// Group shows the tasks of g, and each of its series under its [sched.Name].
+// Group shows the tasks of g, each of its series and work queues under its [sched.Name],
+// and the keys that fail or are held back the most, as [fmt.Sprint] writes them.
 func Group(g *sched.Group, name string) *Source {
 	require(g != nil, "nil Group")
 	s := newSource(groupType, name, func() sample {
 		st := g.Stats()
 		return sample{
-			pending: st.Pending, running: st.Running, held: st.Held,
+			pending: st.Pending, running: st.Running, held: st.Held, retrying: st.Retrying, overdue: st.Overdue,
+			ended: st.Ended, endedBy: st.Err, lastFailure: st.LastFailure, failuresInARow: st.FailuresInARow,
 			done: st.Done, failed: st.Failed, canceled: st.Canceled, refused: st.Refused,
 			retried: st.Retried, skipped: st.Skipped, coalesced: st.Coalesced, lateness: st.Lateness,
 		}
 	})
-	s.series = newSeriesList(s, g)
+	s.group = newGroupReader(g)
 	return s
 }
 
@@ -73,22 +73,24 @@ func Scheduler(s *fair.Scheduler, name string) *Source {
 // class's scheduler: the shares of the classes with the same one are compared.
 func Class(c *fair.Class, scheduler string) *Source {
 	require(c != nil, "nil Class")
-	s := newSource(classType, scheduler, func() sample { return fairSample(c.Stats()) })
-	s.class, s.className = c, c.Name()
+	s := newSource(classType, scheduler, func() sample {
+		now := fairSample(c.Stats())
+		now.schedulerSeconds = c.Scheduler().Stats().RunningSeconds
+		return now
+	})
+	s.class, s.className, s.history.brief = c, c.Name(), true
 	return s
 }
 
-// Queue shows the kinds, repeats and jobs in q's store, whichever process they
-// belong to, and the runs of q itself. The queue need not be running.
+// Queue shows the kinds, tenants, repeats, batches and jobs in q's store, whichever
+// process they belong to, and the runs of q itself. The queue need not be running.
 func Queue(q *durable.Queue, name string) *Source {
 	require(q != nil, "nil Queue")
-	ended, cancel := context.WithCancel(context.Background())
-	cancel()
 	s := newSource(queueType, name, func() sample {
-		st, _ := q.Stats(ended) // fails before it reaches the store, and fills in the rest
+		st := q.LocalStats()
 		return sample{
 			running: st.Running, done: st.Done, failed: st.Failed, canceled: st.Canceled, refused: st.Refused,
-			snoozed: st.Snoozed, aborted: st.Aborted, lateness: st.Lateness,
+			snoozed: st.Snoozed, aborted: st.Aborted, lateness: st.Lateness, health: q.Health(),
 		}
 	})
 	s.store = newQueueStore(q)
@@ -96,12 +98,12 @@ func Queue(q *durable.Queue, name string) *Source {
 }
 
 func timerSample(st tock.Stats) sample {
-	return sample{pending: st.Pending, done: st.Fired, canceled: st.Stopped, lateness: st.Lateness}
+	return sample{pending: st.Pending, overdue: st.Overdue, done: st.Fired, canceled: st.Stopped, lateness: st.Lateness}
 }
 
 func fairSample(st fair.Stats) sample {
 	return sample{
-		pending: st.Pending, running: st.Running, waiting: st.Waiting, slots: st.Slots,
+		pending: st.Pending, running: st.Running, waiting: st.Waiting, slots: st.Slots, slotless: st.Slotless, overdue: st.Overdue,
 		done: st.Done, failed: st.Failed, canceled: st.Canceled, refused: st.Refused, stalls: st.Stalls,
 		runningSeconds: st.RunningSeconds, lateness: st.Lateness,
 	}
@@ -118,13 +120,22 @@ func (s *Source) label() string {
 }
 
 // url returns the address of the source's own screen.
-func (s *Source) url() string { return link(s.typ.page, "name", s.name, "class", s.className) }
+func (s *Source) url() string {
+	return link(s.typ.page, "name", inLink(s.name), "class", inLink(s.className))
+}
+
+func (s *Source) anchor() anchor { return anchor{s.label(), s.url()} }
+
+// link returns the address of a route about a queue, with more parameters as link takes them.
+func (s *Source) link(route string, more ...string) string {
+	return link(route, append([]string{"queue", inLink(s.name)}, more...)...)
+}
 
 // invalidate makes the next screen show what an action has changed.
 func (s *Source) invalidate() {
 	switch s.typ {
 	case groupType:
-		s.series.cache.invalidate()
+		s.group.cache.invalidate()
 	case queueType:
 		s.store.invalidate()
 	}

@@ -2,9 +2,12 @@ package tockweb
 
 import (
 	"context"
+	"errors"
+	"sync"
 	"time"
 
 	"github.com/tocklib/tock/durable"
+	"github.com/tocklib/tock/internal/display"
 )
 
 // storeWait is how long a screen waits for a reading that it cannot do without.
@@ -16,47 +19,62 @@ const storeWait = 2 * time.Second
 type queueStore struct {
 	queue *durable.Queue
 
-	summary   *cache[struct{}, summary]
-	lists     *cache[durable.Filter, []durable.JobInfo]
-	jobs      *cache[int64, jobDetail]
-	retryable *cache[durable.Filter, retryable]
-	downloads chan struct{} // one for each payload that is being read
+	summary *cache[struct{}, summary]
+	tenants *cache[tenantFilter, []durable.TenantInfo]
+	batches *cache[struct{}, []durable.BatchInfo]
+	batch   *cache[batchID, durable.StoreStats]
+	lists   *cache[durable.Filter, []durable.JobInfo]
+	jobs    *cache[int64, jobDetail]
+	large   chan struct{} // one for each reading under way that is too large for a cache
 
-	backlog history // has a sample of each summary
+	rules   sync.Mutex // held while a rule is compared with what was shown, and changed
+	bulks   bulkSet
+	apply   func(context.Context, durable.Action, ...durable.Ref) (int, error) // a step of a bulk
+	backlog history                                                            // has a sample of the summary from each look at it
 }
 
-// A summary is all that is shown of a store without listing its jobs.
+// A summary is what the first screen shows of a store.
 type summary struct {
 	kinds   []durable.KindInfo
 	total   durable.KindInfo
 	repeats []durable.RepeatInfo
 }
 
-// A jobDetail is a job with only as much of its payload as is shown.
-type jobDetail struct {
-	durable.JobInfo
-	Shown payloadView
+// A tenantFilter selects tenants as [durable.Queue.Tenants] does. The zero one selects all.
+type tenantFilter struct {
+	kind  string
+	scope durable.Scope
 }
 
-// retryable is how many jobs a RetryAll would retry, of those with IDs below before.
-type retryable struct {
-	count  int
-	before int64
+type batchID struct{ name, tenant string }
+
+// A jobDetail is a job with only as much of its payload and result as is shown.
+type jobDetail struct {
+	durable.JobInfo
+	payload, result payloadView
 }
 
 func newQueueStore(q *durable.Queue) *queueStore {
-	s := &queueStore{queue: q, lists: newCache(2, q.List), downloads: make(chan struct{}, 2)}
+	s := &queueStore{queue: q, apply: q.Apply, lists: newCache(2, q.List), large: make(chan struct{}, 2)}
 	s.summary = newCache(1, s.readSummary)
 	s.jobs = newCache(2, s.readJob)
-	s.retryable = newCache(1, s.countRetryable)
+	s.tenants = newCache(2, func(ctx context.Context, f tenantFilter) ([]durable.TenantInfo, error) {
+		return q.Tenants(ctx, f.kind, f.scope)
+	})
+	s.batches = newCache(1, func(ctx context.Context, _ struct{}) ([]durable.BatchInfo, error) { return q.Batches(ctx) })
+	s.batch = newCache(1, func(ctx context.Context, id batchID) (durable.StoreStats, error) {
+		return q.Batch(ctx, id.name, durable.OfTenant(id.tenant))
+	})
 	return s
 }
 
 func (s *queueStore) invalidate() {
 	s.summary.invalidate()
+	s.tenants.invalidate()
+	s.batches.invalidate()
+	s.batch.invalidate()
 	s.lists.invalidate()
 	s.jobs.invalidate()
-	s.retryable.invalidate()
 }
 
 func (s *queueStore) readSummary(ctx context.Context, _ struct{}) (sum summary, err error) {
@@ -69,18 +87,7 @@ func (s *queueStore) readSummary(ctx context.Context, _ struct{}) (sum summary, 
 	for i := range sum.repeats {
 		sum.repeats[i].Job.Payload = nil // not shown, so not kept
 	}
-	t := &sum.total
-	for _, k := range sum.kinds {
-		t.Waiting += k.Waiting
-		t.Running += k.Running
-		t.Done += k.Done
-		t.Dead += k.Dead
-		t.Canceled += k.Canceled
-		t.Due += k.Due
-		t.Retrying += k.Retrying
-		t.Lag, t.LongestRunning = max(t.Lag, k.Lag), max(t.LongestRunning, k.LongestRunning)
-	}
-	s.backlog.observe(func() sample { return sample{pending: t.Due, running: t.Running, lag: t.Lag} })
+	sum.total = display.SumKinds(sum.kinds...)
 	return sum, nil
 }
 
@@ -100,34 +107,73 @@ func (s summary) kind(name string) durable.KindInfo {
 
 func (s *queueStore) readJob(ctx context.Context, id int64) (jobDetail, error) {
 	job, err := s.queue.Get(ctx, id)
-	shown := viewPayload(job.Payload)
-	job.Payload = nil
-	return jobDetail{job, shown}, err
+	detail := jobDetail{job, viewPayload(job.Payload), viewPayload(job.Result)}
+	detail.Payload, detail.Result = nil, nil
+	return detail, err
 }
 
-func (s *queueStore) countRetryable(ctx context.Context, f durable.Filter) (retryable, error) {
-	newest := f
-	newest.Descending, newest.Brief, newest.Limit = true, true, 1
-	jobs, err := s.queue.List(ctx, newest)
-	if err != nil || len(jobs) == 0 {
-		return retryable{}, err
-	}
-	r := retryable{before: jobs[0].ID + 1}
-	f.Descending, f.After = true, r.before
-	r.count, err = s.queue.Retryable(ctx, f)
-	return r, err
-}
-
-// payload reads a job's whole payload, which is too large to keep in a cache.
-func (s *queueStore) payload(ctx context.Context, id int64) ([]byte, error) {
+// readLarge makes a reading that no other viewer shares.
+func readLarge[V any](ctx context.Context, s *queueStore, read func(context.Context) (V, error)) (value V, err error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	select {
-	case s.downloads <- struct{}{}:
-		defer func() { <-s.downloads }()
+	case s.large <- struct{}{}:
+		defer func() { <-s.large }()
+		return read(ctx)
 	case <-ctx.Done():
-		return nil, errTooManyReadings
+		return value, errTooManyReadings
 	}
-	job, err := s.queue.Get(ctx, id)
-	return job.Payload, err
+}
+
+// storeStatus says how far the figures of a store can be relied on.
+type storeStatus struct {
+	Queue  string
+	ReadAt time.Time // zero if there are no figures
+	Error  string
+	Slow   bool // the error is only that the answer has yet to come
+}
+
+// Old reports whether the figures are old enough for a viewer to be told.
+func (s storeStatus) Old() bool { return !s.ReadAt.IsZero() && time.Since(s.ReadAt) > 2*sampleSpacing }
+
+// need returns a reading that a screen cannot do without. If that fails or is old, the
+// status of the queue's store says so from then on.
+func need[K comparable, V any](r *request, queue *Source, c *cache[K, V], key K) reading[V] {
+	read := c.get(r.Context(), key, storeWait)
+	_, slow := errors.AsType[slowError](read.Err)
+	if worst, known := r.stores[queue]; !known || worst.Error == "" && (read.Err != nil || read.At.Before(worst.ReadAt)) {
+		r.stores[queue] = storeStatus{queue.name, read.At, display.Message(read.Err), slow}
+	}
+	return read
+}
+
+// want returns a value that a screen can do without until it is next refreshed.
+func want[K comparable, V any](r *request, c *cache[K, V], key K) reading[V] {
+	return c.get(r.Context(), key, refreshWait)
+}
+
+// start begins a reading, so that it is made while the screen waits for others.
+func start[K comparable, V any](r *request, c *cache[K, V], key K) { c.get(r.Context(), key, 0) }
+
+func (r *request) storeStatuses() (all []storeStatus) {
+	for _, queue := range r.sourcesOf(queueType) {
+		if status, ok := r.stores[queue]; ok {
+			all = append(all, status)
+		}
+	}
+	return all
+}
+
+func (r *request) startReadings() {
+	for _, queue := range r.sourcesOf(queueType) {
+		start(r, queue.store.summary, struct{}{})
+	}
+}
+
+func (r *request) summaryOf(queue *Source) reading[summary] {
+	sum := need(r, queue, queue.store.summary, struct{}{})
+	if t := sum.Value.total; sum.Err == nil {
+		queue.store.backlog.observe(func() sample { return sample{pending: t.Due, running: t.Running, overdue: t.Lag} })
+	}
+	return sum
 }

@@ -10,35 +10,10 @@ import (
 	"unicode/utf8"
 )
 
-func TestWhatABrowserWouldHideIsEscaped(t *testing.T) {
-	for text, want := range map[string]string{
-		"naïve 日本 👍\ta\r\nb": "naïve 日本 👍\ta\r\nb",
-		"a\x00b\x1b\u0085":   `a\x00b\x1b\u0085`,
-		"\xff\xc3(\ufffd":    `\xff\xc3(` + "\ufffd",
-		"pay\u202egnp.exe":   `pay\u202egnp.exe`,
-	} {
-		if got := visibleText(text); got != want {
-			t.Errorf("%q: got %q, want %q", text, got, want)
-		}
-	}
-}
-
-func TestPasswordsAreHiddenInErrors(t *testing.T) {
-	padding := strings.Repeat("x", errorLineBytes-len(" redis://u:sec"))
-	for message, want := range map[string]string{
-		"postgres://app:s@cret@db/shop: refused":    "postgres://app:[hidden]@db/shop: refused",
-		"parse postgres://app:ab/cd@db/x: bad port": "parse postgres://app:[hidden]@db/x: bad port",
-		"cut short at postgres://app:hunt":          "cut short at postgres://app:[hidden]@",
-		"redis://:secret@cache":                     "redis://:[hidden]@cache",
-		"GET /in?user=a&Password=secret&next=1":     "GET /in?user=a&Password=[hidden]&next=1",
-		`sslpassword = 'it\'s secret' host=db`:      "sslpassword = [hidden] host=db",
-		padding + " redis://u:secret@cache":         padding + " redis://u:[hi…",
-		"https://host:8443/users/a@b.example: gone": "https://host:8443/users/a@b.example: gone",
-		"password authentication\nfailed":           "password authentication failed",
-	} {
-		if got := errorLine(message); got != want {
-			t.Errorf("%q: got %q, want %q", message, got, want)
-		}
+func TestAVeryLongNameKeepsBothEnds(t *testing.T) {
+	common := strings.Repeat("é", 500)
+	if got := shortName("a" + common + "z"); len(got) > 140 || !utf8.ValidString(got) || got[0] != 'a' || !strings.HasSuffix(got, "z") {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -3,10 +3,12 @@ package main
 import (
 	"bufio"
 	"context"
+	"html"
 	"io"
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"runtime"
 	"strings"
 	"syscall"
@@ -79,7 +81,8 @@ func TestServeShowsAQueueAndActsOnlyIfAllowed(t *testing.T) {
 		page.stop()
 
 		page = s.serve("--allow-actions")
-		page.ask(http.MethodPost, "cancel-job?id=1", "", http.StatusOK, "Canceled job 1.")
+		button := regexp.MustCompile(`cancel-job[^"]*`).FindString(page.ask(http.MethodGet, "job?id=1", "", http.StatusOK, "Cancel"))
+		page.ask(http.MethodPost, html.UnescapeString(button), "", http.StatusOK, "Canceled job 1.")
 		page.stop()
 		if state := s.show("1").State; state != "canceled" {
 			s.Errorf("the job is %s", state)

@@ -61,7 +61,7 @@ func run(ctx context.Context, address string, stdout io.Writer) error {
 	page := tockweb.New(
 		tockweb.WithTitle("shop"),
 		tockweb.AllowActions(),
-		tockweb.WithThresholds(tockweb.Thresholds{Lag: 30 * time.Second, Running: 20 * time.Second}),
+		tockweb.WithThresholds(tockweb.Thresholds{Lag: 3 * time.Second, Running: 20 * time.Second}),
 	)
 	queue := durable.New(store, durable.WithGrace(100*time.Millisecond), durable.WithLogger(slog.New(slog.DiscardHandler)))
 	page.Add(tockweb.Queue(queue, "orders"))

@@ -13,11 +13,14 @@ import (
 	"github.com/tocklib/tock/tockweb"
 )
 
-// startTasks runs a group of webhooks under a limit for each customer, and four
-// series, of which one fails and one takes longer than its period.
+// startTasks runs a group of webhooks under a limit for each customer, a work queue
+// with a key that fails, and four series, of which one fails and one takes longer than
+// its period.
 func startTasks(ctx context.Context) []*tockweb.Source {
 	g := sched.New(ctx, sched.WithWorkers(64), sched.WithErrorHandler(func(error) {}))
 	byCustomer := sched.NewLimiter[string](g, sched.Limit{Running: 12})
+	byCustomer.SetName("customers")
+	byCustomer.SetLimit("umbrella", sched.Limit{Running: 3})
 	arrivals(ctx, 240, func() {
 		g.Go(about(2*time.Second), func(ctx context.Context) error {
 			if oneIn(6) {
@@ -26,6 +29,14 @@ func startTasks(ctx context.Context) []*tockweb.Source {
 			return pretend(ctx, 40*time.Millisecond)
 		}, byCustomer.Key(anyOf(customers)), sched.Retry(2, time.Second, time.Minute))
 	})
+
+	domains := sched.NewWorkQueue(g, func(ctx context.Context, customer string) error {
+		if customer == "globex" {
+			return errors.New("lookup shop.globex.example: no such host")
+		}
+		return pretend(ctx, 100*time.Millisecond)
+	}, sched.Name("verify-domains"))
+	arrivals(ctx, 2, func() { domains.Add(anyOf(customers), time.Second) })
 
 	repeat := func(name string, period, takes time.Duration, result error) {
 		g.Repeat(sched.Every(period), func(ctx context.Context) error {

@@ -4,6 +4,8 @@
 
 const period = 2000;
 const fetchTimeout = 15000;
+const aimTime = 5000; // for which buttons stay put under a mouse that has come to rest on one
+const noticeTime = { status: 6000, alert: 20000 }; // by the notice's role
 
 const main = document.getElementById("main");
 const toggle = document.getElementById("live");
@@ -12,7 +14,8 @@ const offline = document.getElementById("offline");
 let paused = false;
 let timer;
 let fetching = false;
-let aimedAt = null; // the button that the mouse has been moved onto
+let trouble = null; // why the latest refresh failed: "unreachable" or "signed out"
+let aim = { button: null, at: 0 };
 
 function wanted() {
 	return !paused && !document.hidden && main.hasAttribute("data-live");
@@ -22,7 +25,7 @@ function schedule(delay) {
 	clearTimeout(timer);
 	if (wanted() && !fetching) timer = setTimeout(refresh, delay);
 	toggle.hidden = !main.hasAttribute("data-live");
-	toggle.dataset.state = paused ? "paused" : offline.hidden ? "live" : "offline";
+	toggle.dataset.state = paused ? "paused" : trouble ? "offline" : "live";
 	toggle.title = paused ? "Refresh again" : "Stop refreshing";
 	const label = { paused: "Paused", live: "Live", offline: "Offline" }[toggle.dataset.state];
 	if (toggle.textContent !== label) toggle.textContent = label;
@@ -30,12 +33,9 @@ function schedule(delay) {
 
 async function refresh() {
 	fetching = true;
-	const fresh = await fetchScreen();
+	const { fresh, failure = null } = await fetchScreen();
 	fetching = false;
-	if (offline.hidden !== (fresh !== null)) {
-		offline.hidden = fresh !== null;
-		offline.lastChild.textContent = "The process is not answering, so these figures are out of date. The page keeps trying.";
-	}
+	if (failure !== trouble) showTrouble(failure);
 	if (fresh && wanted()) {
 		document.title = fresh.title;
 		for (const id of ["main", "sections"]) update(document.getElementById(id), fresh.getElementById(id));
@@ -43,18 +43,33 @@ async function refresh() {
 	schedule(period);
 }
 
-// fetchScreen returns null if the answer is not a screen, as a proxy's error or a
-// form to log in is not.
+// fetchScreen tells a server that is gone from one that wants a new sign-in, which
+// answers with a refusal, a redirect or a form.
 async function fetchScreen() {
 	try {
 		const response = await fetch(location.origin + location.pathname + location.search, {
 			headers: { "Tock-Refresh": "1" },
+			redirect: "manual",
 			signal: AbortSignal.timeout(fetchTimeout),
 		});
 		const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-		return fresh.getElementById("main") && fresh.getElementById("sections") ? fresh : null;
+		if (fresh.getElementById("main") && fresh.getElementById("sections")) return { fresh };
+		const signedOut = response.ok || response.type === "opaqueredirect" || [401, 403, 407].includes(response.status);
+		return { failure: signedOut ? "signed out" : "unreachable" };
 	} catch {
-		return null;
+		return { failure: "unreachable" };
+	}
+}
+
+function showTrouble(failure) {
+	trouble = failure;
+	offline.hidden = !trouble;
+	const words = offline.lastChild;
+	if (trouble === "signed out") {
+		const reload = Object.assign(document.createElement("button"), { textContent: "Reload", onclick: () => location.reload() });
+		words.replaceChildren("Your sign-in seems to have expired, so these figures are out of date. Reload to sign in again. ", reload);
+	} else {
+		words.replaceChildren("The process is not answering, so these figures are out of date. The page keeps trying.");
 	}
 }
 
@@ -65,8 +80,10 @@ function update(node, fresh) {
 		if (!isSelected(node)) node.data = fresh.data;
 		return;
 	}
-	// Rows must not move under a mouse that is about to press one's button.
-	if (node.localName === "tbody" && node.contains(aimedAt) && rowOrder(node) !== rowOrder(fresh)) return;
+	// A form that is being filled in keeps its text, and the state that it was offered in.
+	if (node.hasAttribute("data-keep")) return;
+	// No other button may come under a mouse that is about to press one.
+	if (node.matches("tbody, div.buttons") && isAimedAt(node) && keysIn(node) !== keysIn(fresh)) return;
 
 	for (const { name } of [...node.attributes]) {
 		if (!fresh.hasAttribute(name) && name !== "open") node.removeAttribute(name);
@@ -106,11 +123,15 @@ function updateChildren(parent, freshParent) {
 // keyOf is equal for nodes that can stand for each other.
 function keyOf(node) {
 	if (node.nodeType !== Node.ELEMENT_NODE) return node.nodeName;
-	return `${node.nodeName} ${node.id} ${node.dataset.key ?? ""}`;
+	return `${node.nodeName} ${node.dataset.key ?? node.id}`;
 }
 
-function rowOrder(body) {
-	return [...body.rows].map(keyOf).join();
+function keysIn(node) {
+	return [...node.querySelectorAll("[data-key]")].map(keyOf).join();
+}
+
+function isAimedAt(node) {
+	return node.contains(aim.button) && performance.now() - aim.at < aimTime;
 }
 
 function isSelected(node) {
@@ -118,19 +139,58 @@ function isSelected(node) {
 	return !selection.isCollapsed && selection.containsNode(node, true);
 }
 
-// What an action did is said once, and not again after a reload or in a copied link.
-const address = new URL(location.href);
-if (address.searchParams.has("notice")) {
+// What an action did is said once and briefly, since things go on changing. The viewer
+// comes back to the very place where the button was.
+function arriveAfterAction() {
+	const address = new URL(location.href);
+	if (!address.searchParams.has("notice")) return;
 	address.searchParams.delete("notice");
 	history.replaceState(null, "", address);
+
+	const notice = document.getElementById("notice");
+	const dismiss = () => (isSelected(notice) ? setTimeout(dismiss, period) : notice.remove());
+	if (notice) setTimeout(dismiss, noticeTime[notice.getAttribute("role")]);
+
+	const left = JSON.parse(sessionStorage.getItem("tock-place"));
+	if (left?.address !== address.pathname + address.search || address.hash) return;
+	const place = document.getElementById(left.id);
+	if (place) Object.assign(place, { tabIndex: -1 }).focus({ preventScroll: true });
+	scrollTo(0, left.scrollY);
 }
+
+document.addEventListener("submit", ({ target: form }) => {
+	if (form.method !== "post") return;
+	const action = new URL(form.action);
+	const back = new URL(action.searchParams.get("back"), location.href);
+	const stays = back.pathname === location.pathname;
+	sessionStorage.setItem("tock-place", JSON.stringify(stays ? { address: back.pathname + back.search, id: action.hash.slice(1), scrollY } : null));
+	action.hash = ""; // it is for browsers that run no script
+	form.action = action;
+});
+
+// The second click of two may land on the next screen, where another button has the place.
+document.addEventListener("click", (event) => {
+	if (event.detail > 1 && event.target.closest("form[method=post] button")) event.preventDefault();
+});
+document.addEventListener("input", ({ target }) => target.form?.toggleAttribute("data-keep", true));
+
+// After Back, a browser may restore what was typed, which is not what the screen shows.
+addEventListener("pageshow", ({ persisted }) => {
+	if (!persisted) return;
+	for (const form of document.forms) {
+		form.reset();
+		form.removeAttribute("data-keep");
+	}
+	schedule(0);
+});
 
 toggle.addEventListener("click", () => {
 	paused = !paused;
 	schedule(0);
 });
 document.addEventListener("pointermove", (event) => {
-	aimedAt = event.pointerType === "mouse" ? event.target.closest("button") : null;
+	aim = { button: event.pointerType === "mouse" ? event.target.closest("button") : null, at: performance.now() };
 });
 document.addEventListener("visibilitychange", () => schedule(0));
 schedule(period);
+arriveAfterAction();

@@ -1,6 +1,7 @@
 package browsertest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -17,22 +18,38 @@ import (
 	"github.com/tocklib/tock/sched"
 )
 
-func TestEveryScreenKeepsMarkupAsTextAndFitsAPhone(t *testing.T) {
+// cutOff returns the links, buttons, fields and names that are not wholly within the window.
+const cutOff = `[...document.querySelectorAll("a:not(.skip), button, input, summary, .name, .note, .state, time, .tile b, h1, h2")].filter((e) => {
+	const box = e.getBoundingClientRect(), panel = e.closest(".panel, .tile")?.getBoundingClientRect();
+	return e.checkVisibility() && (box.left < 0 || box.right > Math.min(innerWidth, panel?.right ?? Infinity) + 1);
+}).map((e) => e.outerHTML.slice(0, 200))`
+
+func TestEveryScreenKeepsMarkupAsTextAndFitsAnyWindow(t *testing.T) {
 	b := open(t)
-	escaped := url.QueryEscape(markup)
-	screens := []string{
-		"", "queue", "group", "wheel", "timeouts", "scheduler", "class", "series?id=1&name=" + escaped, "kind?kind=" + escaped,
-		"jobs?tenant=" + escaped, "jobs?state=done&key=" + escaped, "job?id=1", "job?id=2", "job?id=3", "retryable?kind=" + escaped,
+	const uuid = "3f2b8c1e-7a4d-4e9b-b6f0-5d1c2a9e8b7"
+	long := "com.example.billing.subscriptions.renewals.send-reminder-to-customer-"
+	for _, n := range []string{"1", "2"} {
+		b.enqueue(durable.Job{Kind: long + n, Key: uuid + n, Tenant: uuid + n, Batch: long + n, Due: time.Now().Add(time.Hour)})
+		b.group.Repeat(sched.Every(time.Hour), func(context.Context) error { return errors.New(long + long) }, sched.Name(long+n), sched.Immediately())
 	}
-	for _, address := range screens {
+	m := url.QueryEscape(markup)
+	for _, address := range []string{
+		"", "problems", "find?search=e", "queue", "group", "wheel", "timeouts", "scheduler", "class", "classes", "all-series", "series?id=1&name=" + m,
+		"kinds", "kind?kind=" + m, "tenants", "tenant?kind=" + m + "&tenant=" + m, "repeats", "repeat?name=" + m, "batches", "batch?batch=" + m + "&tenant=" + m,
+		"jobs", "jobs?before=9", "jobs?state=dead&tenant=" + m, "jobs?state=done&key=" + m, "job?id=1", "job?id=2", "job?id=3", "retry-all?state=dead&kind=" + m,
+	} {
 		b.visit(address)
-		b.expect(`document.querySelector("main").innerText.includes(%s) && document.title.includes(%[1]s)`, markup)
-		b.expect(`!document.querySelector("[data-injected]")`)
-		for _, width := range []int64{360, 768, 1280} {
+		b.expect(`document.title.includes(%s) && !document.querySelector("[data-injected]")`, markup)
+		for _, width := range []int64{320, 768, 1180, 1280} {
 			b.do(chromedp.EmulateViewport(width, 720))
-			b.expect(`document.documentElement.scrollWidth <= %s`, width)
+			if cut := evaluate[[]string](b, cutOff); len(cut) > 0 || evaluate[int64](b, "document.documentElement.scrollWidth") > width {
+				t.Errorf("%q is too wide for %d px: %q", address, width, cut[:min(len(cut), 3)])
+			}
 		}
 	}
+	b.visit("all-series")
+	b.sees(long + "1")
+	b.sees(long + "2")
 }
 
 func TestTextStandsOutFromItsBackgroundInBothSchemes(t *testing.T) {
@@ -71,7 +88,7 @@ func TestTextStandsOutFromItsBackgroundInBothSchemes(t *testing.T) {
 func withAndWithoutJavaScript(t *testing.T, test func(*tab)) {
 	for _, disabled := range []bool{false, true} {
 		t.Run(fmt.Sprint("JavaScript=", !disabled), func(t *testing.T) {
-			b := open(t)
+			b := open(t, "400", "409")
 			_, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: disabled})
 			b.check(err)
 			b.visit("")
@@ -95,19 +112,20 @@ func TestDeadJobsAreFoundAndDealtWith(t *testing.T) {
 		b.click("Retry all")
 		b.sees("Retry 2 dead jobs of the kind “" + markup + "”?")
 		b.click("Retry 2 jobs")
-		b.sees("Retried 2 dead jobs")
 		b.awaitState(durable.Waiting, 1, 2)
+		b.click("Back to the jobs")
+		b.sees("Retried 2 of 2 jobs")
 
 		b.click("Waiting")
 		b.click("#2")
 		b.click("Cancel")
 		b.sees("Canceled job 2.")
 		b.click("Retry")
-		b.sees("Job 2 is due now")
+		b.sees("Made job 2 due now")
 
 		b.visit("jobs?state=running")
 		b.click("Abort")
-		b.sees("Aborted job 4.")
+		b.sees("Asked job 4 to abort.")
 		b.awaitState(durable.Canceled, 4)
 	})
 }
@@ -138,7 +156,11 @@ func TestKindsAndSeriesAreSteered(t *testing.T) {
 		b.click("Resume")
 		b.sees("Resumed the kind “" + markup + "”.")
 		b.typeInto("running", "2")
-		b.typeInto("every", "5 s")
+		b.typeInto("every", "5")
+		b.click("Set limit")
+		b.sees("Give a length of time")
+		b.expect(`document.activeElement.name === "every" && document.activeElement.form.running.value === "2"`)
+		b.do(chromedp.KeyEvent(kb.End), chromedp.KeyEvent(" s"))
 		b.click("Set limit")
 		b.sees("to 2 at once, 1 every 5s.")
 		kinds, err := b.queue.Kinds(b.Context())
@@ -236,7 +258,7 @@ func TestRowsStayPutUnderAPointerOnTheirButton(t *testing.T) {
 	b.sees("Waiting 61")
 	b.awaitRefreshes(2) // the list has been read since the count was, and shown
 	b.load(chromedp.MouseClickXY(x, y))
-	b.sees("Job 64 is due now")
+	b.sees("Made job 64 due now")
 }
 
 // awaitRefreshes returns when n more refreshes have begun, and so n-1 have ended.
@@ -275,7 +297,7 @@ func TestThePageRecoversFromAStoreThatWasDown(t *testing.T) {
 	b.alterStore("ALTER TABLE tock_jobs RENAME TO elsewhere")
 	b.sees("is not answering")
 	b.series.RunNow()
-	b.sees("2 2 0 " + markup) // its runs, failures and skips
+	b.sees("2 2 0") // its runs, failures and skips
 
 	b.visit("job?id=2")
 	b.sees("This screen will come back by itself")

@@ -56,22 +56,29 @@ type tab struct {
 	base string
 
 	queue  *durable.Queue
+	page   *tockweb.Handler
+	group  *sched.Group
 	series *sched.Series
 	file   string
 
-	unreachable atomic.Bool  // a proxy answers in the page's place
-	refreshes   atomic.Int64 // that the page has been asked for
+	unreachable atomic.Bool                  // a proxy answers in the page's place
+	signIn      atomic.Pointer[http.Handler] // answers in the page's place, unless it is nil
+	refreshes   atomic.Int64                 // that the page has been asked for
 }
 
 // open fails the test if anything is written to the browser's console, unless it
 // has one of the expected texts.
 func open(t *testing.T, expected ...string) *tab {
+	return openWith(t, tockweb.Thresholds{}, expected...)
+}
+
+func openWith(t *testing.T, thresholds tockweb.Thresholds, expected ...string) *tab {
 	if errors.Is(browserErr, ErrNoChromium) && os.Getenv("TOCK_REQUIRE_CHROMIUM") == "" {
 		t.Skip(browserErr)
 	}
 	b := &tab{T: t}
 	b.check(browserErr)
-	b.startProcess()
+	b.startProcess(thresholds)
 
 	ctx, closeTab := chromedp.NewContext(browser, chromedp.WithNewBrowserContext())
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -103,7 +110,7 @@ func containsAny(text string, parts []string) bool {
 	return false
 }
 
-func (b *tab) startProcess() {
+func (b *tab) startProcess(thresholds tockweb.Thresholds) {
 	b.file = filepath.Join(b.TempDir(), "jobs.db")
 	store, err := sqlite.Open(b.Context(), b.file)
 	b.check(err)
@@ -112,8 +119,10 @@ func (b *tab) startProcess() {
 	b.runJobs()
 
 	cpu, group := fair.New(), sched.New(b.Context(), sched.WithErrorHandler(func(error) {}))
+	b.group = group
 	b.series = group.Repeat(sched.Every(time.Hour), func(context.Context) error { return errors.New(markup) }, sched.Name(markup), sched.Immediately())
-	page := tockweb.New(tockweb.AllowActions(), tockweb.WithTitle(markup))
+	page := tockweb.New(tockweb.AllowActions(), tockweb.WithTitle(markup), tockweb.WithThresholds(thresholds))
+	b.page = page
 	page.Add(
 		tockweb.Queue(b.queue, markup), tockweb.Group(group, markup), tockweb.Wheel(tock.NewWheel(), markup),
 		tockweb.Timeouts(tock.NewTimeouts(func(int, int) {}), markup), tockweb.Scheduler(cpu, markup), tockweb.Class(cpu.NewClass(markup, 1), markup),
@@ -122,6 +131,10 @@ func (b *tab) startProcess() {
 	mux.HandleFunc("/debug/tock/", func(w http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Tock-Refresh") != "" {
 			b.refreshes.Add(1)
+		}
+		if signIn := b.signIn.Load(); signIn != nil {
+			(*signIn).ServeHTTP(w, r)
+			return
 		}
 		if b.unreachable.Load() {
 			http.Error(w, "no upstream", http.StatusBadGateway)
@@ -145,7 +158,7 @@ func (b *tab) runJobs() {
 	asJSON := fmt.Appendf(nil, "{%q:[%[1]q]}", markup)
 	for i, payload := range [][]byte{asJSON, []byte(markup + strings.Repeat("\nand more", 200)), []byte("\x00" + markup)} {
 		b.enqueue(durable.Job{
-			Kind: markup, Key: markup + strings.Repeat("-long", 100*i), Tenant: markup,
+			Kind: markup, Key: markup + strings.Repeat("-long", 100*i), Tenant: markup, Batch: markup,
 			Meta: map[string]string{markup: markup}, Payload: payload, MaxAttempts: 1,
 		})
 	}
@@ -273,7 +286,7 @@ func (b *tab) sees(passage string) {
 func (b *tab) pointAt(passage string) (x, y float64) {
 	b.Helper()
 	at := evaluate[[]float64](b, `(() => {
-		const found = [...document.querySelectorAll("main :is(a, button, summary), #live")].find((e) => e.checkVisibility() && e.innerText.includes(%s));
+		const found = [...document.querySelectorAll("main :is(a, button, summary), #live, #offline button")].find((e) => e.checkVisibility() && e.innerText.includes(%s));
 		found?.scrollIntoView({block: "center"});
 		const box = found?.getBoundingClientRect();
 		return box ? [box.x + box.width / 2, box.y + box.height / 2] : [];
@@ -292,5 +305,5 @@ func (b *tab) click(passage string) {
 
 func (b *tab) typeInto(name, text string) {
 	b.Helper()
-	b.do(chromedp.SendKeys(chromedp.CSS("input[name="+name+"]"), text))
+	b.do(chromedp.SendKeys(chromedp.CSS("#"+evaluate[string](b, `document.querySelector("input[name=" + %s + "]:not([type=hidden])").id ||= "field-" + %[1]s`, name)), text))
 }

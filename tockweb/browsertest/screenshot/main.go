@@ -4,12 +4,16 @@
 //
 //	go run -C tockweb/browsertest ./screenshot
 //
+// With -all it also saves every screen, wide and narrow, light and dark, for a look
+// after a change. Give it another -dir then.
+//
 // The pictures in docs/ are set in Inter, which the page uses where it is installed.
 package main
 
 import (
 	"bufio"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -34,16 +38,17 @@ const (
 func main() {
 	dir := flag.String("dir", filepath.Join(repository, "docs"), "where to save the pictures")
 	watch := flag.Duration("watch", 59*time.Second, "how long to let the charts fill")
+	all := flag.Bool("all", false, "save every screen too")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	err := run(ctx, *dir, *watch)
+	err := run(ctx, *dir, *watch, *all)
 	stop()
 	if err != nil {
 		log.Fatal(err)
 	}
 }
 
-func run(ctx context.Context, dir string, watch time.Duration) error {
+func run(ctx context.Context, dir string, watch time.Duration, all bool) error {
 	tab, stopBrowser, err := browsertest.Start(ctx)
 	if err != nil {
 		return err
@@ -71,7 +76,57 @@ func run(ctx context.Context, dir string, watch time.Duration) error {
 			return err
 		}
 	}
+	if all {
+		return saveEveryScreen(tab, url, dir)
+	}
 	return nil
+}
+
+// screens are addresses in the example, each with a button to press there, if any.
+var screens = map[string][2]string{
+	"overview": {""}, "find": {"find?search=re"}, "problems": {"problems"}, "error": {"job?id=0"},
+	"queue": {"queue"}, "kinds": {"kinds"}, "kind": {"kind?kind=charge-card"}, "refused": {"kind?kind=newsletter", "Hold"},
+	"tenants": {"tenants"}, "tenant": {"tenant?kind=send-receipt&tenant=umbrella"},
+	"repeats": {"repeats"}, "repeat": {"repeat?name=stock"},
+	"batches": {"batches"}, "batch": {"batch?batch=spring-catalog&tenant=initech"},
+	"jobs": {"jobs?state=dead"}, "job": {"job?id=1"}, "notice": {"job?id=2000", "Run now"},
+	"confirm": {"delete-all?state=dead"}, "bulk": {"delete-all?state=done&kind=sync-stock", "Delete"},
+	"group": {"group"}, "all-series": {"all-series"}, "series": {"series?id=2&name=refresh-rates"},
+	"wheel": {"wheel"}, "timeouts": {"timeouts"},
+	"scheduler": {"scheduler"}, "classes": {"classes"}, "class": {"class?name=cpu&class=search"},
+}
+
+func saveEveryScreen(tab context.Context, url, dir string) error {
+	for name, screen := range screens {
+		if err := chromedp.Do(tab, chromedp.Navigate(url+screen[0])); err != nil {
+			return err
+		}
+		if screen[1] != "" {
+			press := fmt.Sprintf(`[...document.querySelectorAll("main button")].find((b) => b.innerText.startsWith(%q)).click()`, screen[1])
+			if _, err := chromedp.RunResponse(tab, chromedp.Evaluate[chromedp.Void](press)); err != nil {
+				return fmt.Errorf("%s: %w", name, err)
+			}
+		}
+		for _, width := range []int64{1280, 320} {
+			for _, scheme := range []string{"light", "dark"} {
+				if err := saveWhole(tab, width, scheme, filepath.Join(dir, fmt.Sprintf("%s-%d-%s.png", name, width, scheme))); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func saveWhole(tab context.Context, width int64, scheme, file string) error {
+	if err := errors.Join(chromedp.Do(tab, chromedp.EmulateViewport(width, 600)), browsertest.PreferScheme(tab, scheme)); err != nil {
+		return err
+	}
+	picture, err := chromedp.Run(tab, chromedp.FullScreenshot(100))
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(file, picture, 0o644)
 }
 
 // startExample builds the example and runs that, because "go run" would not pass on
