@@ -40,7 +40,6 @@ func Main(m *testing.M) int {
 // URL returns the address of an empty schema that lasts as long as the test. It
 // is on the server that TOCK_TEST_POSTGRES names, or else on a throw-away one.
 // With neither the test is skipped, or fails if TOCK_REQUIRE_POSTGRES is 1.
-// If TOCK_TEST_PGBOUNCER is 1, the address leads through a [Bouncer].
 func URL(t testing.TB) string {
 	t.Helper()
 	server := os.Getenv("TOCK_TEST_POSTGRES")
@@ -58,11 +57,15 @@ func URL(t testing.TB) string {
 			t.Error(err)
 		}
 	})
-	if os.Getenv("TOCK_TEST_PGBOUNCER") == "1" {
+	if Pooled() {
 		return With(Bouncer(t, url, 20), "default_query_exec_mode=exec")
 	}
 	return url
 }
+
+// Pooled reports whether the addresses from [URL] lead through a [Bouncer], which they
+// do if TOCK_TEST_PGBOUNCER is 1.
+func Pooled() bool { return os.Getenv("TOCK_TEST_PGBOUNCER") == "1" }
 
 // Private returns a server for this test alone, which may therefore crash it.
 // Settings are those of [Start]. Without the binaries it skips or fails as [URL] does.
