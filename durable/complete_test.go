@@ -40,7 +40,7 @@ func TestCompleteTxMakesTheJobDoneWhateverTheHandlerReturns(t *testing.T) {
 			}
 		}
 		equal(t, "further runs", len(runs), 0)
-		equal(t, "lines logged", strings.Count(log.String(), "\n"), 3)
+		equal(t, "lines logged of jobs", strings.Count(log.String(), "kind=k"), 3)
 		equal(t, "errors logged as too late", strings.Count(log.String(), "after the commit"), 3)
 	})
 }

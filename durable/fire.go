@@ -80,7 +80,7 @@ func (s *repeatScheduler) fire(ctx context.Context) (time.Duration, error) {
 	var (
 		began time.Time // by the store's clock
 		after store.RepeatCursor
-		pause = s.poll
+		pause = s.pollInterval()
 	)
 	for limit := firstPage; ; limit = min(8*limit, batchSize) {
 		page, now, err := s.upcoming(ctx, kinds, after, limit)

@@ -91,6 +91,10 @@ func TestQueuePollsAndSaysSoOnceIfItsStoreCannotWatch(t *testing.T) {
 			stop := q.start()
 			q.flush()
 			q.await(db.queue().add(durable.Job{Kind: "k"}), durable.Done)
+			runs := q.LocalStats().Done
+			check(t, db.queue().Repeat(t.Context(), "r", "@every 10ms", keyed("")))
+			eventually(t, "another process's repeat runs", func() bool { return q.LocalStats().Done > runs+1 })
+			check(t, db.queue().Unrepeat(t.Context(), "r"))
 			check(t, stop())
 		}
 		equal(t, "lines logged", strings.Count(log.String(), "\n"), 1)

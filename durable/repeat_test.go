@@ -347,6 +347,7 @@ func TestOwedRunSurvivesANewSpec(t *testing.T) {
 
 func TestUnchangedRepeatWakesNobody(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
+		db.needWatch()
 		s := db.open()
 		q, job := db.queueOn(s), durable.Job{Kind: "k", Payload: []byte{}, Meta: map[string]string{"a": "1", "b": "2"}, ExpireAfter: time.Hour}
 		check(t, q.Repeat(t.Context(), "r", "@yearly", job))
@@ -551,7 +552,7 @@ func TestStoredSpecThatIsNowRefusedKeepsRunningWithAWarning(t *testing.T) {
 			check(t, client.Repeat(t.Context(), "old", spec, durable.Job{Kind: "k"}))
 		}
 		for _, log := range []string{workerLog.String(), clientLog.String()} {
-			if strings.Count(log, "level=WARN") != 1 || !strings.Contains(log, "name=old") || !strings.Contains(log, "aws:") {
+			if strings.Count(log, `level=WARN msg="durable: repeat`) != 1 || !strings.Contains(log, "name=old") || !strings.Contains(log, "aws:") {
 				t.Errorf("want one warning that names the repeat and the dialect in:\n%s", log)
 			}
 		}

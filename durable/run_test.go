@@ -79,6 +79,7 @@ func TestPollOnlyWorkerFindsOthersJobsByItsPollAlone(t *testing.T) {
 
 func TestPollOnlyStoreHearsNothing(t *testing.T) {
 	onEachStore(t, func(t *testing.T, db database) {
+		db.needWatch()
 		pollOnly, _ := store.Unseal(db.open(durable.PollOnly()))
 		unheard, heard := listen(t, pollOnly), listen(t, db.backend())
 		receive(t, heard) // watching has begun

@@ -62,6 +62,13 @@ func onEachStore(t *testing.T, test func(*testing.T, database)) {
 
 func (db database) isPostgres() bool { return strings.HasPrefix(db.address, "postgres") }
 
+// needWatch skips a test that listens to a store, if a pooler is in the way.
+func (db database) needWatch() {
+	if db.isPostgres() && pgtest.Pooled() {
+		db.Skip("LISTEN does not work through a pooler")
+	}
+}
+
 func (db database) tryOpen(opts ...durable.StoreOption) (durable.Store, error) {
 	if db.isPostgres() {
 		return postgres.Open(context.Background(), db.address, opts...)
