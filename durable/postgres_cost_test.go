@@ -208,8 +208,10 @@ func TestPostgresListReadsLittleUnderAPlanThatWasMadeForATinyTable(t *testing.T)
 
 // pgPagesPerJob returns what it costs to run jobs of the kind "k", once setUp has stored
 // them and the first have run.
-func pgPagesPerJob(t *testing.T, first, jobs int, setUp func(database, queue)) int {
-	db := postgresDatabase(t)
+func pgPagesPerJob(t *testing.T, server *pgtest.Server, first, jobs int, setUp func(database, queue)) int {
+	url, _, err := pgtest.NewSchema(server.URL())
+	check(t, err)
+	db := database{t, url}
 	trace, s := pgTraced(db)
 	setUp(db, db.queueOn(s))
 	backend, _ := store.Unseal(s)
@@ -220,8 +222,9 @@ func pgPagesPerJob(t *testing.T, first, jobs int, setUp func(database, queue)) i
 
 func TestPostgresCostOfAJobIsFlatInTenantsAndIgnoresThoseThatCannotStart(t *testing.T) {
 	t.Parallel()
+	server := pgtest.Private(t) // where no other test holds a snapshot
 	limited := func(tenants int, more func(database)) int {
-		return pgPagesPerJob(t, 500, 1000, func(db database, q queue) {
+		return pgPagesPerJob(t, server, 500, 1000, func(db database, q queue) {
 			check(t, q.SetLimit(t.Context(), "k", sched.Limit{Running: 100, Every: time.Microsecond, Burst: 100}, durable.EachTenant()))
 			more(db)
 			pgFill(db, max(tenants, 2000), `'k'`, fmt.Sprintf(`'served ' || n %% %d`, tenants))
@@ -249,9 +252,10 @@ func TestPostgresCostOfAJobIsFlatInTenantsAndIgnoresThoseThatCannotStart(t *test
 
 func TestPostgresCostOfAJobIsFlatInTheSizeOfItsBatch(t *testing.T) {
 	t.Parallel()
+	server := pgtest.Private(t)
 	// Those that have ended have left their entries in the index of open members.
 	lastOf := func(members int) int {
-		return pgPagesPerJob(t, 200, 1000, func(db database, q queue) {
+		return pgPagesPerJob(t, server, 200, 1000, func(db database, q queue) {
 			db.exec(fmt.Sprintf(`INSERT INTO tock_jobs (kind, key, batch, due_at, created_at, max_attempts)
 				SELECT CASE WHEN n > %d THEN 'k' ELSE 'ended' END, '', 'b', now(), now(), 0 FROM generate_series(1, %d) n`, members-1300, members))
 			q.add(durable.Job{Kind: "after", After: "b"})
@@ -261,7 +265,7 @@ func TestPostgresCostOfAJobIsFlatInTheSizeOfItsBatch(t *testing.T) {
 			t.Cleanup(func() { check(t, snapshot.rollback()) })
 		})
 	}
-	if small, large := lastOf(2000), lastOf(50_000); 2*large > 3*small {
+	if small, large := lastOf(2000), lastOf(50_000); large > small+4 {
 		t.Errorf("a job costs %d pages in a large batch, against %d", large, small)
 	}
 }

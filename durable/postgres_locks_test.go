@@ -255,14 +255,12 @@ func TestPostgresWorkerThatFreezesInAClaimHoldsItsKindForAboutALease(t *testing.
 			receive(t, f.frozen)
 			pgAwait(db, `count(*) > 0 FROM pg_locks WHERE relation = 'tock_kinds'::regclass AND mode = 'RowShareLock'`)
 
-			began := time.Now()
-			check(t, q.SetLimit(t.Context(), "k", sched.Limit{Running: 4}))
+			ctx, cancel := context.WithTimeout(t.Context(), 20*time.Second)
+			defer cancel()
+			check(t, q.SetLimit(ctx, "k", sched.Limit{Running: 4}))
 			q.Handle("k", succeed)
 			q.start()
 			q.awaitIdle()
-			if took := time.Since(began); took > 20*time.Second {
-				t.Errorf("the kind was held up for %v", took)
-			}
 			f.thaw()
 			if receive(t, claimed) == nil {
 				t.Error("the frozen claim went on")

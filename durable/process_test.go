@@ -269,12 +269,11 @@ func TestFrozenOwnerIsCanceledAndItsResultRefused(t *testing.T) {
 }
 
 func TestSQLiteUpgradeThatIsKilledLosesNothing(t *testing.T) {
-	t.Parallel()
-	db := sqliteDatabase(t)
-	held := db.load("v1-filled")
-	stallUpgrade(db)
-	upgrader := (&fleet{database: db}).spawn()
-	awaitStalledUpgrade(db)
-	upgrader.kill()
-	completeUpgrade(db, held)
+	onEachOldFile(t, func(_ *testing.T, db database, held fixture) {
+		stallUpgrade(db)
+		upgrader := (&fleet{database: db}).spawn()
+		awaitStalledUpgrade(db)
+		upgrader.kill()
+		completeUpgrade(db, held)
+	})
 }

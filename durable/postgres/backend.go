@@ -104,6 +104,9 @@ UPDATE tock_repeat_outcomes SET finished_at = finished_at - d, succeeded_at = su
 func (b *backend) Shift(ctx context.Context, d time.Duration) error {
 	// The lock waits for the claims in flight, which have read times that are about to move.
 	const lock = `LOCK tock_kinds, tock_tickets, tock_jobs, tock_tenants, tock_repeats, tock_repeat_outcomes`
+	defer b.pruned.restart()
+	defer b.expiring.restart()
+	defer b.upcoming.restart()
 	return b.transactWithLockRetry(ctx, func(tx *transaction) error {
 		shift := query(shiftTimes, args{"micros": d.Microseconds(), "latest": store.Latest})
 		return tx.commit(ctx, command(lock), shift, b.notify(""), noLockTimeout)

@@ -23,6 +23,13 @@ func (c *timeCursor) start() time.Time {
 	return c.from
 }
 
+// restart has the next search begin at the start, whatever that costs.
+func (c *timeCursor) restart() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.rewind = budget{}
+}
+
 // advance notes that a search from start has left nothing before next.
 func (c *timeCursor) advance(start, next time.Time, waste time.Duration) {
 	c.mu.Lock()

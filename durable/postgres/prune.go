@@ -26,6 +26,12 @@ type pruneSearch struct {
 	tenant tenantName
 }
 
+func (s *pruneSearch) restart() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.rewind = budget{}
+}
+
 // findShelves returns each shelf, and the time up to which its jobs may go. It steps
 // through the index from its end, as the entries of pruned jobs are at each shelf's start.
 const findShelves = `

@@ -154,6 +154,12 @@ func (u *upcomingCursor) of(kinds []string) *timeCursor {
 	return u.cursor
 }
 
+func (u *upcomingCursor) restart() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.cursor = nil
+}
+
 // newRepeatSlack is how far in the past the first instant of a new repeat is
 // expected to be, at most, by the time that it is committed.
 const newRepeatSlack = time.Second
