@@ -314,3 +314,22 @@ func TestPostgresKeepsNothingForTenantsThatHaveGone(t *testing.T) {
 	equal(t, "tickets", pgValue[string](db, `SELECT string_agg(tenant, ' ') FROM tock_tickets`), "later")
 	equal(t, "tenants", pgValue[string](db, `SELECT string_agg(tenant, ' ') FROM tock_tenants`), "paused")
 }
+
+func TestPostgresTicketsDoNotPileUpWhileNoWorkerRuns(t *testing.T) {
+	t.Parallel()
+	const calls, tenants = 100, 50
+	db := postgresDatabase(t)
+	q, jobs := db.queue(), make([]durable.Job, tenants)
+	for i := range jobs {
+		jobs[i] = durable.Job{Kind: "k", Tenant: fmt.Sprint(i)}
+	}
+	for range calls {
+		q.addAll(jobs...)
+	}
+	if tickets := pgValue[int](db, `SELECT count(*) FROM tock_tickets`); tickets > calls*tenants/4 {
+		t.Errorf("%d tenants have %d tickets", tenants, tickets)
+	}
+	q.Handle("k", succeed)
+	q.drain()
+	equal(t, "jobs done", q.kind("k").Done, calls*tenants)
+}

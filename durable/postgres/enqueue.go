@@ -91,11 +91,11 @@ func (in *inserter) insertAndCommit(ctx context.Context, tx *transaction, jobs [
 	}
 	rows := pointersTo(slices.Clone(jobs)) // the transaction may be tried again
 	if !hasKeys(jobs) && chunkLen(rows) == len(rows) {
-		err := tx.commit(ctx, in.plain(rows))
+		err := tx.commit(ctx, append(mergeSomeTickets(rows), in.plain(rows))...)
 		return idsOf(rows), err
 	}
 	if err := in.insert(ctx, tx, rows); err != nil {
 		return nil, err
 	}
-	return idsOf(rows), tx.commit(ctx, noLockTimeout)
+	return idsOf(rows), tx.commit(ctx, append(mergeSomeTickets(rows), noLockTimeout)...)
 }
