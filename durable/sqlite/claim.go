@@ -13,7 +13,7 @@ import (
 // where all processes share them.
 type claimer struct {
 	*backend
-	busy bool // the last claim left due jobs behind
+	busy bool // the last claim left due jobs behind, or took what a limit allowed
 }
 
 func (b *backend) NewClaimer() store.Claimer { return &claimer{backend: b} }
@@ -34,7 +34,7 @@ func (c *claimer) Claim(ctx context.Context, want store.Want) (got store.Claim, 
 		got, err = newClaim(s, want).run()
 		return err
 	})
-	c.busy = got.More
+	c.busy = got.More || got.Full && len(got.Jobs) > 0
 	if err != nil {
 		return store.Claim{}, err
 	}

@@ -1,3 +1,5 @@
+//go:build !race
+
 package sqlite
 
 import (
@@ -10,19 +12,6 @@ import (
 	"github.com/tocklib/tock/durable"
 	"github.com/tocklib/tock/durable/internal/store"
 )
-
-const (
-	inSQLWaiting = `'waiting'`
-	farFuture    = `1e17 + i`
-)
-
-func numberedKinds(n int) []string {
-	kinds := make([]string, n)
-	for i := range kinds {
-		kinds[i] = fmt.Sprint("k", i)
-	}
-	return kinds
-}
 
 // Each case stores n jobs of some sort, and returns the kinds to claim. Those
 // also have due jobs of kind k0, which come later than the rest.
@@ -373,6 +362,7 @@ func TestRareJobsAreListedWithoutReadingTheOthers(t *testing.T) {
 		{Batch: "b", State: store.Waiting}:   table / 2,
 		{State: store.Done}:                  20,
 		{State: store.Waiting}:               table / 2, // the window, and then an index
+		{Kind: "rare", State: store.Dead}:    20,
 		{Kind: "rare"}:                       table / 2,
 	} {
 		filter.Limit = 50

@@ -1,7 +1,8 @@
 package sqlite
 
 // The tests here count what the store does: pages, commits, plans. What both
-// stores promise is tested in package durable.
+// stores promise is tested in package durable. The files whose tests have one goroutine
+// are left out under the race detector, which makes SQLite some 40 times slower.
 
 import (
 	"database/sql"
@@ -284,4 +285,17 @@ func idsOf(jobs []store.Record) (ids []int64) {
 		ids = append(ids, job.ID)
 	}
 	return ids
+}
+
+const (
+	inSQLWaiting = `'waiting'`
+	farFuture    = `1e17 + i`
+)
+
+func numberedKinds(n int) []string {
+	kinds := make([]string, n)
+	for i := range kinds {
+		kinds[i] = fmt.Sprint("k", i)
+	}
+	return kinds
 }

@@ -11,8 +11,8 @@ import (
 )
 
 // Kinds stand in line by their heads, and each kind's tenants by their places. Both are
-// bounds: nothing can start before them. An edit moves them back whenever a job may be
-// able to start sooner, and only a claim that has looked moves them on.
+// bounds: nothing can start before them. An edit makes them earlier whenever a job may be
+// able to start sooner, and only a claim that has looked makes them later.
 
 const (
 	// fewKinds is how many kinds are looked up by name, and are all read by each claim.

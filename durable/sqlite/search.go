@@ -3,7 +3,6 @@ package sqlite
 import (
 	"cmp"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/tocklib/tock/durable/internal/store"
@@ -25,11 +24,12 @@ type search struct {
 // the conditions that are not empty.
 func newSearch(filter store.Filter, conditions ...string) search {
 	q := search{Filter: filter, order: `ASC`, windowEnd: `j.id < (SELECT min(id) FROM tock_jobs WHERE id > :after) + :window`}
-	terms := []string{`j.id > :after`}
+	beyond := `j.id > :after`
 	if filter.Descending {
 		q.order, q.windowEnd = `DESC`, `j.id > (SELECT max(id) FROM tock_jobs WHERE id < :after) - :window`
-		q.After, terms[0] = cmp.Or(q.After, math.MaxInt64), `j.id < :after`
+		q.After, beyond = cmp.Or(q.After, math.MaxInt64), `j.id < :after`
 	}
+	var terms []string
 	add := func(given bool, term string) {
 		if given {
 			terms = append(terms, term)
@@ -40,7 +40,11 @@ func newSearch(filter store.Filter, conditions ...string) search {
 	add(filter.Tenant != "", `j.tenant = :tenant AND j.tenant <> ''`)
 	add(filter.Batch != "", `j.batch = :batch AND j.batch <> ''`)
 	add(filter.Retrying, `j.attempts > 0`)
-	q.where = strings.Join(slices.DeleteFunc(append(terms, conditions...), func(term string) bool { return term == "" }), ` AND `)
+	terms = append(terms, beyond) // after those, which are cheaper to test in an index
+	for _, condition := range conditions {
+		add(condition != "", condition)
+	}
+	q.where = strings.Join(terms, ` AND `)
 	return q
 }
 
@@ -115,12 +119,13 @@ func (q search) nextRows() string {
 type part struct {
 	query   string
 	columns []string
+	most    string // how many it can select at most, or -1
 }
 
 // parts returns queries that together select each match once.
 func (q search) parts() (parts []part) {
 	add := func(index, state string, columns ...string) {
-		parts = append(parts, part{q.selectIDs(index, state), columns})
+		parts = append(parts, part{q.selectIDs(index, state), columns, `-1`})
 	}
 	if index, direct := q.index(); direct {
 		add(index, q.State)
@@ -142,6 +147,10 @@ func (q search) parts() (parts []part) {
 	}
 	if q.State != store.Waiting {
 		add(`INDEXED BY tock_jobs_ended WHERE j.ended_at IS NOT NULL AND j.spared = 0 AND`, q.State, `j.state`, `j.ended_at`)
+		if q.Kind != "" { // that index has all kinds together, so stop at the kind's last job
+			parts[len(parts)-1].most = `(SELECT coalesce(sum(jobs), 0) FROM tock_counts WHERE kind = :kind AND ` +
+				strings.TrimPrefix(cmp.Or(inState[q.State], `FALSE`), `j.`) + `)`
+		}
 		add(`INDEXED BY tock_jobs_spared WHERE j.spared AND`, q.State, `j.kind`, `j.state`, `j.spared`, `j.ended_at`)
 	}
 	if q.State == "" {
@@ -163,7 +172,7 @@ func (q search) matches() string {
 		// IDs mostly rise with the columns of an index, and a sort for the first few is
 		// cheapest when they come first. The LIMIT keeps SQLite from dropping the order.
 		if p.columns != nil {
-			p.query = `SELECT id FROM (` + p.query + ` ORDER BY ` + strings.Join(p.columns, ` `+q.order+`, `) + ` ` + q.order + ` LIMIT -1)`
+			p.query = `SELECT id FROM (` + p.query + ` ORDER BY ` + strings.Join(p.columns, ` `+q.order+`, `) + ` ` + q.order + ` LIMIT ` + p.most + `)`
 		}
 		queries = append(queries, p.query)
 	}
