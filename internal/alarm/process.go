@@ -29,15 +29,11 @@ func (r *ringer) set(a *Alarm, at int64, slack Slack) {
 	r.fd.set(r.pollAt)
 }
 
-// stop leaves the timer set for other alarms, though perhaps too early. A caller in a
-// bubble would set it by the bubble's clock.
 func (r *ringer) stop(a *Alarm) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.queue.remove(a)
-	if r.queue.next() == never {
-		r.setTimer()
-	}
+	r.setTimer()
 	r.fd.set(r.pollAt)
 }
 
@@ -47,12 +43,17 @@ func (r *ringer) setTimer() {
 	if at == r.timerAt {
 		return
 	}
-	r.timerAt, r.pollAt = at, 0
 	if at == never {
+		r.timerAt, r.pollAt = never, 0
 		r.timer.Stop()
 		return
 	}
-	d := time.Duration(at - clock.Real.Now())
+	now, current := clock.ReadSurely()
+	if current != clock.Real {
+		return // A bubble has stopped an alarm. It would set the timer by its own clock.
+	}
+	r.timerAt, r.pollAt = at, 0
+	d := time.Duration(at - now)
 	if r.timer == nil {
 		r.timer = time.AfterFunc(d, r.wake)
 	} else {

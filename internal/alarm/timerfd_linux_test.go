@@ -42,7 +42,7 @@ func TestTimerfdFollowsTheEarliestRealAlarm(t *testing.T) {
 	wantTimerfd(t, 2*time.Hour)
 	setIn(&b, 4*time.Hour)
 	wantTimerfd(t, 3*time.Hour)
-	setIn(&a, 5*time.Hour)
+	a.Stop()
 	wantTimerfd(t, 4*time.Hour)
 	synctest.Test(t, func(*testing.T) {
 		var fake Alarm
@@ -51,7 +51,6 @@ func TestTimerfdFollowsTheEarliestRealAlarm(t *testing.T) {
 	})
 	wantTimerfd(t, 4*time.Hour)
 	endless.Stop()
-	a.Stop()
 	b.Stop()
 	wantTimerfd(t, 0)
 }
