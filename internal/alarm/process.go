@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tocklib/tock/internal/clock"
+	"github.com/tocklib/tock/internal/stack"
 )
 
 // A ringer gives a queue a runtime timer and a timerfd.
@@ -69,6 +70,7 @@ func (r *ringer) setTimer() {
 // wake is the timer's goroutine. It leaves the timerfd to the alarms that it rings, since
 // most will want it for a time of their own.
 func (r *ringer) wake() {
+	stack.Grow()
 	var buffer [16]*Alarm
 	r.mu.Lock()
 	now := clock.Real.Now()
@@ -84,7 +86,10 @@ func (r *ringer) wake() {
 	}
 	r.mu.Unlock()
 	for _, a := range due[1:] {
-		go a.ring()
+		go func() {
+			stack.Grow()
+			a.ring()
+		}()
 	}
 	due[0].ring()
 }

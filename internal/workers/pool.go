@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tocklib/tock/internal/clock"
+	"github.com/tocklib/tock/internal/stack"
 )
 
 // A Source has the work. The pool calls it with the lock held.
@@ -108,6 +109,7 @@ func (p *Pool) runWatchdog() {
 }
 
 func (p *Pool) runWorker() {
+	stack.Grow()
 	now := p.clock.Now()
 	p.mu.Lock()
 	p.work(now)
