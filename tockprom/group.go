@@ -5,6 +5,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/tocklib/tock/internal/display"
 	"github.com/tocklib/tock/sched"
 )
 
@@ -93,8 +94,9 @@ func publishGroup(s metricWriter, st groupSnapshot) {
 
 	s.gauge("overdue_seconds", "How long the most overdue task has waited for a worker.", st.Overdue.Seconds())
 	s.gauge("longest_held_seconds", "The longest wait at any of the 100 keys that hold back the most tasks.", st.longestHeld.Seconds())
+	failed := display.EndedByFailure(&st.Stats)
 	s.gauges("ended", "Whether the group has ended.", "cause",
-		by{"failure": oneIf(st.Ended && st.Err != nil), "stop": oneIf(st.Ended && st.Err == nil)})
+		by{"failure": oneIf(failed), "stop": oneIf(st.Ended && !failed)})
 	s.gauge("failures_in_a_row", "Attempts that have failed since one succeeded.", float64(st.FailuresInARow))
 	s.gauge("last_failure_timestamp_seconds", "When an attempt last failed, or 0.", timestamp(st.LastFailure.At))
 

@@ -56,7 +56,7 @@ func (r *request) backlogRow(t target, k durable.KindInfo) *backlogRow {
 		held:         time.Until(k.HeldUntil) > 0,
 		paused:       k.Paused,
 	}, activeIf(k.Running+k.Due > 0))
-	return &backlogRow{item{Name: t.kind, URL: t.link(""), States: states}, k, t, r}
+	return &backlogRow{item{Name: t.kind, States: states}, k, t, r}
 }
 
 func (r *request) kindRow(queue *Source, k durable.KindInfo) *backlogRow {
@@ -95,6 +95,10 @@ func (r *request) tenantsOfKind(queue *Source, kind string, tenants []durable.Te
 	}
 	return rows
 }
+
+// URL takes the place of the item's, so that it is made only for the few rows that are
+// shown. There may be one for each tenant of each kind.
+func (b *backlogRow) URL() string { return b.target.link("") }
 
 func (b *backlogRow) jobsURL(state durable.State) string {
 	return jobsLink(b.target.queue, durable.Filter{State: state, Kind: b.Kind, Tenant: b.target.tenant})
@@ -144,7 +148,7 @@ func (b *backlogRow) rules() rules { return rules{b.Paused, b.HeldUntil, b.Limit
 
 // Problems implements troubled.
 func (b *backlogRow) Problems() []*problem {
-	rep, waiting := reporter{"kinds", "", b.Name, b.target.queue.name, b.URL}, plural(b.Waiting, "job")
+	rep, waiting := reporter{"kinds", "", b.Name, b.target.queue.name, b.URL()}, plural(b.Waiting, "job")
 	if b.target.reach == ofTenant {
 		rep.of, rep.before, waiting = "tenants", "The tenant ", waiting+" of the kind "+quoted(b.Kind)
 	}

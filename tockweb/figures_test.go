@@ -60,6 +60,26 @@ func TestAGroupShowsItsTasksWorkQueuesAndHeldKeys(t *testing.T) {
 	})
 }
 
+func TestAKeyThatWaitsLongIsNotCrowdedOutByBusierOnes(t *testing.T) {
+	onSite(t, func(s *site) {
+		g := s.group()
+		limiter := sched.NewLimiter[string](g, sched.Limit{})
+		hold := func(key string, tasks int) {
+			limiter.Hold(key, time.Hour)
+			for range tasks {
+				g.Go(0, returning(nil), limiter.Key(key))
+			}
+		}
+		hold("forgotten", 1)
+		s.pass(5 * time.Minute)
+		for i := range 2 * heldKeysShown {
+			hold(fmt.Sprint("busy-", i), 2)
+		}
+		s.pass(time.Second)
+		s.get("").follow("The key forgotten is 5 min behind").shows("Limit forgotten string 1 0 5 min")
+	})
+}
+
 type panickyError struct{ text string }
 
 func (e *panickyError) Error() string { return e.text }

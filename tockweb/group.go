@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 	"weak"
 
 	"github.com/tocklib/tock/internal/display"
 	"github.com/tocklib/tock/sched"
 )
 
-const heldKeysShown = 20
+// Of the keys that hold back the most tasks, this many are judged, and this many are listed.
+const heldKeysRead, heldKeysShown = 1000, 20
 
 // A groupReader reads what a group holds, which takes time in proportion to its size.
 type groupReader struct {
@@ -51,7 +53,7 @@ func newGroupReader(g *sched.Group) *groupReader {
 }
 
 func (g *groupReader) read(context.Context, struct{}) (groupContents, error) {
-	contents := groupContents{workQueues: g.group.WorkQueues(), heldKeys: g.group.MostHeld(heldKeysShown)}
+	contents := groupContents{workQueues: g.group.WorkQueues(), heldKeys: g.group.MostHeld(heldKeysRead)}
 	marks := make(map[weak.Pointer[sched.Series]]*seriesMark, len(g.marks))
 	for handle := range g.group.AllSeries() {
 		key := weak.Make(handle)
@@ -125,8 +127,11 @@ func (r *request) groupView(group *Source) *groupView {
 	contents := r.contentsOf(group)
 	view := &groupView{
 		Series:   seriesList.preview(r, r.seriesRows(group), "", "group", inLink(group.name)),
-		HeldKeys: contents.heldKeys, Failure: r.timelines[group].now.lastFailure,
+		HeldKeys: slices.Clone(contents.heldKeys), Failure: r.timelines[group].now.lastFailure,
 	}
+	// Those that are problems come first, so that their links lead to them.
+	slices.SortStableFunc(view.HeldKeys, mostFirst(func(k sched.HeldKey) time.Duration { return max(k.Wait, r.handler.thresholds.Lag) }))
+	view.HeldKeys = first(heldKeysShown, view.HeldKeys)
 	for i, q := range contents.workQueues {
 		q.Name = workQueueName(q, i)
 		view.WorkQueues = append(view.WorkQueues, q)

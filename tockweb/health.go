@@ -29,7 +29,7 @@ func (r *request) ownProblems(s *Source) []*problem {
 		add(h.punctuality)
 	case groupType:
 		add(h.ending, h.punctuality, h.refusals)
-		if !r.failureIsReported(s, h.now.lastFailure) && h.now.endedBy == nil {
+		if !r.failureIsReported(s, h.now.lastFailure) && !h.now.endedByFailure {
 			add(h.failingTasks)
 		}
 	case schedulerType, classType:
@@ -68,10 +68,10 @@ func (h health) punctuality() *problem {
 
 func (h health) ending() *problem {
 	switch {
-	case h.now.endedBy != nil:
-		return h.problem(endedByFailure, " has been ended by a failure", "It runs no more tasks").because(display.Message(h.now.endedBy))
+	case h.now.endedByFailure:
+		return h.problem(endedByFailure, " has been ended by a failure", "It runs no more tasks").because(display.Message(h.now.endErr))
 	case h.now.ended:
-		return h.problem(stopped, " has been stopped", "It runs no more tasks")
+		return h.problem(stopped, " has been stopped", "It runs no more tasks").because(display.Message(h.now.endErr))
 	}
 	return nil
 }

@@ -33,10 +33,10 @@ type sample struct {
 	lateness                                          tock.Histogram
 
 	// Of a group.
-	ended          bool
-	endedBy        error
-	lastFailure    sched.Failure
-	failuresInARow uint64
+	ended, endedByFailure bool
+	endErr                error
+	lastFailure           sched.Failure
+	failuresInARow        uint64
 
 	health error // of a queue
 }

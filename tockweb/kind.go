@@ -74,6 +74,6 @@ func (r *request) tenantScreen() (screen, error) {
 	}
 	view.Ordered = kind.Ordered
 	view.Settings = []setting{r.limitSetting(t, "Limit", row.Limit, otherwise), r.holdSetting(t, row.HeldUntil)}
-	parents := []anchor{t.queue.anchor(), {t.kind, kind.URL}, {"Tenants", t.queue.link("tenants", "kind", t.kind)}}
+	parents := []anchor{t.queue.anchor(), {t.kind, kind.URL()}, {"Tenants", t.queue.link("tenants", "kind", t.kind)}}
 	return screen{Template: "kind", View: view, Title: row.Name, Type: "Tenant", Parent: parents, Live: true}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 const rowsPerPage, previewRows = 50, 10
@@ -68,9 +69,8 @@ func (l listing[T]) allColumns() []column[T] {
 
 // compareNames puts "worker-9" before "worker-10".
 func compareNames(a, b string) int {
-	const digits = "0123456789"
-	stemA, stemB := strings.TrimRight(a, digits), strings.TrimRight(b, digits)
-	return cmp.Or(cmp.Compare(stemA, stemB), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+	stem := func(name string) string { return strings.TrimRightFunc(name, unicode.IsDigit) }
+	return cmp.Or(strings.Compare(stem(a), stem(b)), cmp.Compare(len(a), len(b)), strings.Compare(a, b))
 }
 
 // A selection is which rows of a list are shown, and in what order.
@@ -126,8 +126,8 @@ type pager struct {
 // preview returns the first few rows that match search, with links to the whole list.
 func (l listing[T]) preview(r *request, rows []T, search string, scope ...string) table[T] {
 	s := selection{scope: scope, search: search}
-	rows = l.sorted(matching(rows, search), s)
-	t := l.table(r, first(previewRows, rows), s)
+	rows = matching(rows, search)
+	t := l.table(r, firstInOrder(previewRows, rows, l.fullOrder(s)), s)
 	if t.Pager.Total = len(rows); len(rows) > previewRows {
 		t.Pager.AllURL = s.link(l.route)
 		if search == "" {
@@ -159,7 +159,7 @@ func (l listing[T]) screen(r *request, rows []T, scope ...string) (screen, error
 	if n < last {
 		p.Next = s.link(l.route, "page", strconv.Itoa(n+1))
 	}
-	t := l.table(r, l.sorted(rows, s)[p.First-1:p.Last], s)
+	t := l.table(r, firstInOrder(p.Last, rows, l.fullOrder(s))[p.First-1:], s)
 	t.Title, t.Tabs, t.Search, t.Pager, t.Stores = "", tabs, l.searchForm(s), p, r.storeStatuses()
 
 	result := screen{Template: "list", View: t, Title: capitalized(l.noun), Live: true}
@@ -205,8 +205,8 @@ func matching[T row](rows []T, search string) []T {
 	})
 }
 
-// sorted puts a row whose whole name was searched for before those that only contain it.
-func (l listing[T]) sorted(rows []T, s selection) []T {
+// fullOrder puts a row whose whole name was searched for before those that only contain it.
+func (l listing[T]) fullOrder(s selection) func(a, b T) int {
 	nearness := func(row T) int {
 		switch name := row.common().Name; {
 		case s.search == "" || name == s.search:
@@ -219,15 +219,32 @@ func (l listing[T]) sorted(rows []T, s selection) []T {
 	columns := l.allColumns()
 	orders := []func(a, b T) int{l.order(s.sort), leastFirst(nearness), columns[1].compare, l.busiest, columns[0].compare}
 	orders = slices.DeleteFunc(orders, func(order func(a, b T) int) bool { return order == nil })
-	slices.SortFunc(rows, func(a, b T) int {
+	return func(a, b T) int {
 		for _, order := range orders {
 			if c := order(a, b); c != 0 {
 				return c
 			}
 		}
-		return cmp.Compare(a.common().URL, b.common().URL)
-	})
-	return rows
+		return 0
+	}
+}
+
+// firstInOrder returns the first n items that a stable sort would give. Most items of a
+// long list cost it one comparison.
+func firstInOrder[T any](n int, items []T, order func(a, b T) int) []T {
+	var best []T
+	cut := false // whether the first n of best are in order, so that an item must beat the last of them
+	for _, item := range items {
+		if cut && order(item, best[n-1]) >= 0 {
+			continue
+		}
+		if best = append(best, item); len(best) == 2*n {
+			slices.SortStableFunc(best, order)
+			best, cut = best[:n], true
+		}
+	}
+	slices.SortStableFunc(best, order)
+	return first(n, best)
 }
 
 func (l listing[T]) tabs(rows []T, s selection) []tab {

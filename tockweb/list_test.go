@@ -3,8 +3,10 @@ package tockweb
 import (
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/url"
 	"regexp"
+	"slices"
 	"testing"
 	"time"
 
@@ -37,6 +39,18 @@ func TestAListIsSearchedFilteredSortedAndPaged(t *testing.T) {
 		}
 		s.get("all-series?search=sync-1&state=+Paused").shows("No series match", "all 31 paused 0").follow("Clear").begins("zone sync")
 	})
+}
+
+func TestTheFirstInOrderAreThoseOfAStableSort(t *testing.T) {
+	random, byTens := rand.New(rand.NewPCG(1, 2)), leastFirst(func(n int) int { return n / 10 })
+	for range 500 {
+		items := random.Perm(random.IntN(200))
+		n := random.IntN(60)
+		got := firstInOrder(n, items, byTens)
+		if slices.SortStableFunc(items, byTens); !slices.Equal(got, first(n, items)) {
+			t.Fatalf("got %v, want %v", got, first(n, items))
+		}
+	}
 }
 
 func TestKindsTenantsAndRepeatsComeWorstFirst(t *testing.T) {

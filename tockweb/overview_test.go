@@ -151,6 +151,16 @@ func TestTheFirstScreenMissesNoWayOfFailing(t *testing.T) {
 			s.page.Add(Group(g, "strict"))
 			g.Go(0, returning(no))
 		},
+		"The group child has been stopped It runs no more tasks: context canceled": func(s *site) {
+			ctx, cancel := context.WithCancel(s.Context())
+			s.page.Add(Group(sched.New(ctx), "child"))
+			cancel()
+		},
+		"The group slow has been ended by a failure": func(s *site) {
+			g := sched.New(s.Context())
+			s.page.Add(Group(g, "slow"))
+			g.Go(0, func(ctx context.Context) error { <-ctx.Done(); return ctx.Err() }, sched.Timeout(time.Second))
+		},
 		"The group tasks has been stopped": func(s *site) { s.group().Stop() },
 		"The group tasks has failing tasks 3 failed attempts since one succeeded: no route": func(s *site) {
 			g := s.group()

@@ -4,6 +4,7 @@ import (
 	"github.com/tocklib/tock"
 	"github.com/tocklib/tock/durable"
 	"github.com/tocklib/tock/fair"
+	"github.com/tocklib/tock/internal/display"
 	"github.com/tocklib/tock/sched"
 )
 
@@ -54,7 +55,8 @@ func Group(g *sched.Group, name string) *Source {
 		st := g.Stats()
 		return sample{
 			pending: st.Pending, running: st.Running, held: st.Held, retrying: st.Retrying, overdue: st.Overdue,
-			ended: st.Ended, endedBy: st.Err, lastFailure: st.LastFailure, failuresInARow: st.FailuresInARow,
+			ended: st.Ended, endedByFailure: display.EndedByFailure(&st), endErr: st.Err,
+			lastFailure: st.LastFailure, failuresInARow: st.FailuresInARow,
 			done: st.Done, failed: st.Failed, canceled: st.Canceled, refused: st.Refused,
 			retried: st.Retried, skipped: st.Skipped, coalesced: st.Coalesced, lateness: st.Lateness,
 		}
