@@ -92,9 +92,6 @@ func (r *request) carryOut(do action) notice {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), actionTimeout)
 	defer cancel()
 	did, err := do(r, ctx)
-	if r.subject != nil {
-		r.subject.invalidate() // even after an error, which may have come half way
-	}
 	if err == nil {
 		return notice{Text: did, status: http.StatusOK}
 	}

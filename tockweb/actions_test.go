@@ -132,6 +132,23 @@ func TestAnActionOnAJobHoldsOnlyForWhatWasShown(t *testing.T) {
 	}, AllowActions())
 }
 
+func TestAnActionOnAJobDoesNotWaitForALargeStoreToBeCounted(t *testing.T) {
+	onSite(t, func(s *site) {
+		s.enqueue(s.queue(), durable.Job{Kind: "mail"})
+		store := s.page.sources[0].store
+		store.summary.read = func(ctx context.Context, key struct{}) (summary, error) {
+			time.Sleep(time.Second)
+			return store.readSummary(ctx, key)
+		}
+		kind, start := s.get("kind?kind=mail"), time.Now()
+		if kind.press("Cancel").shows("#1 canceled"); time.Since(start) > 200*time.Millisecond {
+			s.Errorf("it took %v", time.Since(start))
+		}
+		s.pass(time.Second)
+		s.get("kind?kind=mail").shows("canceled 1").press("Pause").shows("Kind paused")
+	}, AllowActions())
+}
+
 func TestAnActionKeepsThePlaceAndTheFilter(t *testing.T) {
 	onSite(t, func(s *site) {
 		s.enqueue(s.queue(), slices.Repeat([]durable.Job{{Kind: "mail", Tenant: "acme"}}, 60)...)

@@ -51,7 +51,7 @@ var benchScreens = [][2]string{
 	{"key", "jobs?key=key-4000"},
 	{"tenant", "jobs?tenant=tenant-8"},
 	{"dead-of-tenant", "jobs?tenant=tenant-8&state=dead"},
-	{"job", "job?id=123456"},
+	{"job", "job?id={oldest}"},
 	{"overview", ""},
 	{"queue", "queue"},
 	{"kind-screen", "kind?kind=done-3"},
@@ -71,11 +71,17 @@ var benchScreens = [][2]string{
 func BenchmarkMillionJobs(b *testing.B) {
 	store := openBenchStore(b)
 	fill(b, store)
-	for _, screen := range benchScreens {
+	oldest, err := newBenchQueue(store).List(b.Context(), durable.Filter{Limit: 1})
+	check(b, err)
+	screens := slices.Clone(benchScreens)
+	for i := range screens {
+		screens[i][1] = strings.Replace(screens[i][1], "{oldest}", fmt.Sprint(oldest[0].ID), 1)
+	}
+	for _, screen := range screens {
 		b.Run("open/"+screen[0], func(b *testing.B) { benchmarkOpen(b, store, screen[1]) })
 	}
 	for _, tabs := range []int{0, 20} {
-		b.Run(fmt.Sprint("lateness/tabs=", tabs), func(b *testing.B) { benchmarkLateness(b, store, tabs) })
+		b.Run(fmt.Sprint("lateness/tabs=", tabs), func(b *testing.B) { benchmarkLateness(b, store, screens[:tabs]) })
 	}
 }
 
@@ -107,7 +113,7 @@ func benchmarkOpen(b *testing.B, store durable.Store, address string) {
 
 // benchmarkLateness runs 200 jobs a second, for five seconds an iteration, in the process
 // that serves the page. Each tab is on another screen, and refreshes as a browser does.
-func benchmarkLateness(b *testing.B, store durable.Store, tabs int) {
+func benchmarkLateness(b *testing.B, store durable.Store, tabs [][2]string) {
 	const jobs, spacing, refresh = 1000, 5 * time.Millisecond, 2 * time.Second
 	q, started := newBenchQueue(store), make(chan time.Duration, jobs)
 	q.Handle("probe", func(_ context.Context, job durable.JobInfo) error {
@@ -122,9 +128,9 @@ func benchmarkLateness(b *testing.B, store durable.Store, tabs int) {
 	var open sync.WaitGroup
 	defer open.Wait()
 	defer closeTabs()
-	for i, screen := range benchScreens[:tabs] {
+	for i, screen := range tabs {
 		open.Go(func() {
-			for wait := refresh * time.Duration(i) / time.Duration(tabs); ; wait = refresh {
+			for wait := refresh * time.Duration(i) / time.Duration(len(tabs)); ; wait = refresh {
 				select {
 				case <-ctx.Done():
 					return

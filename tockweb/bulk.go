@@ -157,6 +157,6 @@ func (s *queueStore) stepBulk(b *bulk) bool {
 	}
 	b.since = time.Now()
 	b.expiry.Reset(bulkLife)
-	s.invalidate()
+	s.jobsChanged()
 	return false
 }

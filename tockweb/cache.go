@@ -32,7 +32,8 @@ type cache[K comparable, V any] struct {
 
 	mu      sync.Mutex
 	entries map[K]*entry[V]
-	version int // raised by invalidate
+	version int // raised by outdate and invalidate
+	needed  int // the version before which readings are invalid
 }
 
 // A reading is the latest value of a key, and the latest error. It may have both.
@@ -65,7 +66,7 @@ func (e slowError) Error() string {
 var errTooManyReadings = errors.New("too many readings are waiting for it")
 
 func newCache[K comparable, V any](concurrency int, read func(context.Context, K) (V, error)) *cache[K, V] {
-	return &cache[K, V]{read: read, slots: make(chan struct{}, concurrency), entries: map[K]*entry[V]{}, version: 1}
+	return &cache[K, V]{read: read, slots: make(chan struct{}, concurrency), entries: map[K]*entry[V]{}, version: 1, needed: 1}
 }
 
 // get returns the reading of key, and starts a new one if that is due. It waits
@@ -79,7 +80,7 @@ func (c *cache[K, V]) get(ctx context.Context, key K, maxWait time.Duration) rea
 		return reading[V]{Err: errTooManyReadings}
 	}
 	wanted := c.version
-	if e.version == wanted && time.Since(e.freshUntil) < slowMargin {
+	if e.version >= c.needed && time.Since(e.freshUntil) < slowMargin {
 		maxWait = min(maxWait, refreshWait)
 	}
 	// A second round follows a reading that began before the cache was invalidated.
@@ -113,6 +114,14 @@ func (c *cache[K, V]) wait(ctx context.Context, done <-chan struct{}, deadline t
 
 // invalidate makes the next get of every key wait for a reading that begins later.
 func (c *cache[K, V]) invalidate() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.version++
+	c.needed = c.version
+}
+
+// outdate makes the next get of every key begin a reading, and wait for it only briefly.
+func (c *cache[K, V]) outdate() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.version++

@@ -113,6 +113,7 @@ func onRules(reach reach, do func(context.Context, *request, target) (string, er
 		if err != nil {
 			return "", err
 		}
+		defer t.queue.store.rulesChanged()
 		return do(ctx, r, t)
 	}
 }

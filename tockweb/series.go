@@ -175,10 +175,11 @@ func (r *request) allSeriesScreen() (screen, error) {
 
 // onSeries calls do with the series as it is now, while no other action can change it.
 func (r *request) onSeries(do func(s series, name string) (string, error)) (string, error) {
-	_, s, err := r.series()
+	group, s, err := r.series()
 	if err != nil {
 		return "", err
 	}
+	defer group.group.cache.invalidate()
 	s.mark.mu.Lock()
 	defer s.mark.mu.Unlock()
 	s.SeriesStatus = s.handle.Status()

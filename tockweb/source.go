@@ -132,13 +132,3 @@ func (s *Source) anchor() anchor { return anchor{s.label(), s.url()} }
 func (s *Source) link(route string, more ...string) string {
 	return link(route, append([]string{"queue", inLink(s.name)}, more...)...)
 }
-
-// invalidate makes the next screen show what an action has changed.
-func (s *Source) invalidate() {
-	switch s.typ {
-	case groupType:
-		s.group.cache.invalidate()
-	case queueType:
-		s.store.invalidate()
-	}
-}

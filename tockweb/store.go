@@ -68,13 +68,21 @@ func newQueueStore(q *durable.Queue) *queueStore {
 	return s
 }
 
-func (s *queueStore) invalidate() {
-	s.summary.invalidate()
-	s.tenants.invalidate()
-	s.batches.invalidate()
-	s.batch.invalidate()
+// jobsChanged makes the next screen show the jobs as they are. It does not wait for a
+// large store to be counted again.
+func (s *queueStore) jobsChanged() {
 	s.lists.invalidate()
 	s.jobs.invalidate()
+	s.summary.outdate()
+	s.tenants.outdate()
+	s.batches.outdate()
+	s.batch.outdate()
+}
+
+// rulesChanged makes the next screen wait for the counts, which come with the rules.
+func (s *queueStore) rulesChanged() {
+	s.summary.invalidate()
+	s.tenants.invalidate()
 }
 
 func (s *queueStore) readSummary(ctx context.Context, _ struct{}) (sum summary, err error) {

@@ -57,6 +57,7 @@ func onJob(v *verb) action {
 		if err != nil || version == 0 { // zero would match any
 			return "", missingParameter("version")
 		}
+		defer queue.store.jobsChanged()
 		q := queue.store.queue
 		switch _, err = q.Apply(ctx, v.action, durable.Ref{ID: id, Version: version}); {
 		case errors.Is(err, durable.ErrNotFound):
