@@ -217,6 +217,10 @@ func TestTheFirstScreenMissesNoWayOfFailing(t *testing.T) {
 			s.enqueue(q, durable.Job{Kind: "mail", Due: time.Now().Add(11*time.Minute - 5*time.Second)})
 			s.work(q)
 		},
+		"The queue jobs is losing leases 2 runs": func(s *site) {
+			s.queue()
+			s.page.sources[0].read = func() sample { return sample{refused: 2} }
+		},
 		"The queue jobs has stopped in this process": func(s *site) {
 			q := s.queue()
 			ctx, stop := context.WithCancel(s.Context())

@@ -104,6 +104,10 @@ func TestServeOffLoopbackNeedsTheSecretThatItPrints(t *testing.T) {
 	v.ask(http.MethodGet, base, http.StatusOK, "the jobs")
 
 	script := newVisitor(t, nil)
+	at, _ := url.Parse(base)
+	for _, cookie := range v.client.Jar.Cookies(at) {
+		script.ask(http.MethodGet, base, http.StatusUnauthorized, "needs its secret", "Cookie", cookie.Name+"=other")
+	}
 	script.ask(http.MethodGet, strings.Replace(base, "//", "//me:wrong@", 1), http.StatusUnauthorized, "needs its secret")
 	script.ask(http.MethodGet, strings.Replace(base, "//", "//me:"+secret+"@", 1), http.StatusOK, "the jobs")
 }
