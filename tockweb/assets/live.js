@@ -4,7 +4,6 @@
 
 const period = 2000;
 const fetchTimeout = 15000;
-const aimTime = 5000; // for which buttons stay put under a mouse that has come to rest on one
 const noticeTime = { status: 6000, alert: 20000 }; // by the notice's role
 
 const main = document.getElementById("main");
@@ -15,7 +14,7 @@ let paused = false;
 let timer;
 let fetching = false;
 let trouble = null; // why the latest refresh failed: "unreachable" or "signed out"
-let aim = { button: null, at: 0 };
+let aimedAt = null; // the button that the mouse has been moved onto
 
 function wanted() {
 	return !paused && !document.hidden && main.hasAttribute("data-live");
@@ -83,7 +82,7 @@ function update(node, fresh) {
 	// A form that is being filled in keeps its text, and the state that it was offered in.
 	if (node.hasAttribute("data-keep")) return;
 	// No other button may come under a mouse that is about to press one.
-	if (node.matches("tbody, div.buttons") && isAimedAt(node) && keysIn(node) !== keysIn(fresh)) return;
+	if (node.matches("tbody, .buttons") && node.contains(aimedAt) && keysIn(node) !== keysIn(fresh)) return;
 
 	for (const { name } of [...node.attributes]) {
 		if (!fresh.hasAttribute(name) && name !== "open") node.removeAttribute(name);
@@ -127,11 +126,7 @@ function keyOf(node) {
 }
 
 function keysIn(node) {
-	return [...node.querySelectorAll("[data-key]")].map(keyOf).join();
-}
-
-function isAimedAt(node) {
-	return node.contains(aim.button) && performance.now() - aim.at < aimTime;
+	return [...node.children].map(keyOf).join();
 }
 
 function isSelected(node) {
@@ -189,7 +184,7 @@ toggle.addEventListener("click", () => {
 	schedule(0);
 });
 document.addEventListener("pointermove", (event) => {
-	aim = { button: event.pointerType === "mouse" ? event.target.closest("button") : null, at: performance.now() };
+	aimedAt = event.pointerType === "mouse" ? event.target.closest("button") : null;
 });
 document.addEventListener("visibilitychange", () => schedule(0));
 schedule(period);

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -85,6 +86,18 @@ func TestAButtonOfAScreenThatIsOutOfDateChangesNothing(t *testing.T) {
 		b.sees("Nothing was changed. Job 5 has changed since it was shown, and is now canceled.")
 		b.awaitState(durable.Canceled, 5)
 	})
+}
+
+func TestNoOtherButtonComesUnderAPointer(t *testing.T) {
+	b := open(t, "409")
+	b.visit("job?id=5")
+	x, y := b.pointAt("Cancel")
+	b.do(chromedp.MouseEvent(input.DispatchMouseEventTypeMouseMoved, x, y))
+	_, err := b.queue.CancelID(b.Context(), 5)
+	b.check(err)
+	b.sees("Job 5 canceled")
+	b.load(chromedp.MouseClickXY(x, y)) // Retry would be in that place
+	b.sees("Nothing was changed.")
 }
 
 func TestADoubleClickActsOnce(t *testing.T) {
