@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 )
 
 const rowsPerPage, previewRows = 50, 10
@@ -44,16 +43,6 @@ type column[T row] struct {
 	compare      func(a, b T) int // nil if it cannot be sorted
 }
 
-// mostFirst orders rows by a falling figure.
-func mostFirst[T any, N cmp.Ordered](figure func(T) N) func(a, b T) int {
-	return func(a, b T) int { return cmp.Compare(figure(b), figure(a)) }
-}
-
-// leastFirst orders rows by a rising figure.
-func leastFirst[T any, N cmp.Ordered](figure func(T) N) func(a, b T) int {
-	return func(a, b T) int { return cmp.Compare(figure(a), figure(b)) }
-}
-
 func numberColumn[T row, N cmp.Ordered](label string, figure func(T) N) column[T] {
 	return column[T]{label, "number", mostFirst(figure)}
 }
@@ -65,12 +54,6 @@ func (l listing[T]) allColumns() []column[T] {
 		{l.nameLabel, "", func(a, b T) int { return compareNames(a.common().Name, b.common().Name) }},
 		{"State", "", leastFirst(func(row T) state { return row.common().States[0] })},
 	}, l.columns...)
-}
-
-// compareNames puts "worker-9" before "worker-10".
-func compareNames(a, b string) int {
-	stem := func(name string) string { return strings.TrimRightFunc(name, unicode.IsDigit) }
-	return cmp.Or(strings.Compare(stem(a), stem(b)), cmp.Compare(len(a), len(b)), strings.Compare(a, b))
 }
 
 // A selection is which rows of a list are shown, and in what order.
@@ -182,19 +165,6 @@ func (l listing[T]) selection(r *request, scope []string) (selection, error) {
 	return s, nil
 }
 
-// order returns nil unless sort names a column that can be sorted.
-func (l listing[T]) order(sort string) func(a, b T) int {
-	for _, c := range l.allColumns() {
-		switch {
-		case c.compare != nil && sort == c.key():
-			return c.compare
-		case c.compare != nil && sort == "-"+c.key():
-			return func(a, b T) int { return c.compare(b, a) }
-		}
-	}
-	return nil
-}
-
 // matching returns a copy of the rows that have every word of search, in any case.
 func matching[T row](rows []T, search string) []T {
 	words := strings.Fields(strings.ToLower(search))
@@ -203,48 +173,6 @@ func matching[T row](rows []T, search string) []T {
 			return !strings.Contains(strings.ToLower(row.common().Name), word) && !strings.Contains(strings.ToLower(row.common().Note), word)
 		})
 	})
-}
-
-// fullOrder puts a row whose whole name was searched for before those that only contain it.
-func (l listing[T]) fullOrder(s selection) func(a, b T) int {
-	nearness := func(row T) int {
-		switch name := row.common().Name; {
-		case s.search == "" || name == s.search:
-			return 0
-		case strings.EqualFold(name, s.search):
-			return 1
-		}
-		return 2
-	}
-	columns := l.allColumns()
-	orders := []func(a, b T) int{l.order(s.sort), leastFirst(nearness), columns[1].compare, l.busiest, columns[0].compare}
-	orders = slices.DeleteFunc(orders, func(order func(a, b T) int) bool { return order == nil })
-	return func(a, b T) int {
-		for _, order := range orders {
-			if c := order(a, b); c != 0 {
-				return c
-			}
-		}
-		return 0
-	}
-}
-
-// firstInOrder returns the first n items that a stable sort would give. Most items of a
-// long list cost it one comparison.
-func firstInOrder[T any](n int, items []T, order func(a, b T) int) []T {
-	var best []T
-	cut := false // whether the first n of best are in order, so that an item must beat the last of them
-	for _, item := range items {
-		if cut && order(item, best[n-1]) >= 0 {
-			continue
-		}
-		if best = append(best, item); len(best) == 2*n {
-			slices.SortStableFunc(best, order)
-			best, cut = best[:n], true
-		}
-	}
-	slices.SortStableFunc(best, order)
-	return first(n, best)
 }
 
 func (l listing[T]) tabs(rows []T, s selection) []tab {
