@@ -110,14 +110,14 @@ func (c *census) batchReady(id batchID, rows int) (ready time.Time, err error) {
 			LIMIT -1
 		) first CROSS JOIN tock_jobs j ON j.id = first.id
 		WHERE +j.state = 'waiting' AND (j.expires_at IS NULL OR +j.expires_at > +:now)
-		GROUP BY +j.kind`
+		GROUP BY +j.kind ORDER BY 2`
 	type kindWait struct {
 		kind  string
 		since time.Time
 	}
 	kinds, err := collect(c.session, members, args{"batch": id.name, "tenant": id.tenant, "now": c.now, "rows": rows},
 		func(w *kindWait) []any { return []any{&w.kind, &w.since} })
-	for i := 0; err == nil && i < len(kinds); i++ {
+	for i := 0; err == nil && i < len(kinds) && (ready.IsZero() || kinds[i].since.Before(ready)); i++ {
 		// The tenant's own wait allows for the rules, and no member has waited longer.
 		var waits []wait
 		waits, err = c.waits(kinds[i].kind, store.Scope{Level: store.OneTenant, Tenant: id.tenant}, 1, rows)
