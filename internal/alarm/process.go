@@ -8,13 +8,18 @@ import (
 	"github.com/tocklib/tock/internal/stack"
 )
 
+// Margin is how long after an alarm's time the timerfd expires. The runtime reads the clock
+// anew when a timer is set, and so has a deadline that is a little later than was meant. Were
+// the poller to wake before that, it would sleep for another millisecond.
+const Margin = 2 * time.Microsecond
+
 // A ringer gives a queue a runtime timer and a timerfd.
 type ringer struct {
 	mu      sync.Mutex
 	queue   queue
 	timer   *time.Timer // made on first use
 	timerAt int64       // what it is set for
-	pollAt  int64       // when the runtime takes that time to have come, or later; zero if it is stopped
+	pollAt  int64       // what the timerfd is to be set for; zero if nothing
 	fd      timerfd
 }
 
@@ -61,9 +66,7 @@ func (r *ringer) setTimer() {
 		r.timer.Reset(d)
 	}
 	if d > 0 {
-		// The second reading puts the timerfd after the runtime's own idea of the
-		// deadline. Were it before, the poller would sleep another millisecond.
-		r.pollAt = clock.Add(clock.Real.Now(), d)
+		r.pollAt = clock.Add(at, Margin)
 	}
 }
 

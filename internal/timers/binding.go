@@ -38,8 +38,6 @@ func (t *Timer) stopByBinding() bool {
 	case b.shard != nil:
 		b.shard.Config().CheckBubble(timerName)
 		return t.tryStop(t.load())
-	case b.channel:
-		return b.wheel.stopChannel(t)
 	case b.bubble != nil:
 		return b.bubble.stop()
 	}
@@ -51,9 +49,6 @@ func (t *Timer) resetByBinding(d time.Duration) bool {
 		return t.ownEntry().Reset(d)
 	}
 	b := t.binding("Reset")
-	if b.channel {
-		return b.wheel.resetChannel(t, d)
-	}
 	now, current := b.wheel.config.Read()
 	return b.reset(t, now, current, clock.Add(now, d))
 }

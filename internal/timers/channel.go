@@ -13,7 +13,7 @@ import (
 // usually a timeout that is never reached, and beside it the runtime is punctual enough.
 const longTimeout = 50 * time.Millisecond
 
-// channelFlags are those of a channel timer. No entry or handle has just these.
+// channelFlags are those of a channel timer. No entry has just these, as one that is keyed is filed.
 const channelFlags = stateCustom | stateKeyed
 
 // channelState returns the state of a channel timer with the given wake-up. One that does

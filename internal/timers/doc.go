@@ -34,11 +34,18 @@
 //	unfile    filed   → idle      on firing, or when a stopped one comes due
 //	sweep     stopped → idle      and any other stays; the count goes to the shard
 //
+// A new entry with a long delay may be recent: it waits in a small batch, in place of both
+// a page and the stop list. Its state says filed, and counts one stop too many, so Stop and
+// postponing treat it like any other. The batch is swept when it is full, at the next cleanup,
+// and before anything else is done to one of its entries under the lock. That files those
+// that are still pending.
+//
 // The deadline may be a stamp, which was made without the clock. See package epoch.
 //
 // # The rules
 //
-// While a shard's lock is free and no call is under way, these hold. [Wheel.Verify] checks them.
+// While a shard's lock is free and no call is under way, these hold of each entry that is not
+// recent. [Wheel.Verify] checks them.
 //
 //  1. An entry is in a page exactly if its state says filed, and its anchor names that page.
 //  2. It is filed under a key no later than its deadline. So postponing need not tell the

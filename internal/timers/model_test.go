@@ -54,6 +54,7 @@ func newWorld(from start) *world {
 
 	w.bystander.action = actionOf(func() { w.bystanderRuns++ })
 	w.shards.first.start(w.bystander, 0, bystanderTime)
+	w.shards.first.fileRecent()
 	entry := w.unstartedEntry(actionOf(w.fired))
 	w.timer = &entry
 	for _, c := range from.calls {
@@ -100,6 +101,9 @@ func (w *world) hash() uint64 {
 func (w *world) anchorNumber() int64 {
 	a := (*anchor)(w.timer.anchor)
 	s := a.binding().shard
+	if s != nil && a == s.recent.anchor {
+		return -9
+	}
 	if s == nil || a == s.anchors.unfiled {
 		return int64(-2 - slices.Index(w.shards.all, s))
 	}
@@ -122,6 +126,7 @@ func (w *world) guarded(s *shard) (g guarded) {
 			g.keys[i] = 1 + s.DueAt(n)
 		}
 	}
+	g.listed += 100 * len(s.recent.entries)
 	g.armed = s.ArmedBy(ringTime)
 	return g
 }
@@ -142,6 +147,7 @@ func (w *world) checkEnd() {
 	if err := w.Verify(); err != nil {
 		panic(err)
 	}
+	cleanup.do(w)
 	if st := w.timer.load(); st.pending() {
 		runs, due := w.runs, epoch.Exact(st.deadline())
 		if due > w.now {
@@ -207,6 +213,15 @@ var (
 			}
 		}
 	}}
+	cleanup = call{"the filing of recent entries", func(w *world) {
+		w.shards.first.lock()
+		w.shards.first.fileRecent()
+		w.shards.first.Unlock()
+	}}
+	afterFunc = call{"AfterFunc", func(w *world) {
+		w.shards.first.start(w.timer, 0, at(20))
+		w.started++
+	}}
 	busy = call{"a holder of the lock", func(w *world) {
 		w.shards.first.lock()
 		step()
@@ -259,15 +274,18 @@ var (
 	idle         = start{"an entry that has fired", []call{reset(20), ring}}
 	idleListed   = start{"an idle entry that is listed", []call{reset(20), stop, ring}}
 	stoppedEntry = start{"a stopped entry", []call{reset(20), stop}}
+	recentEntry  = start{"a recent entry", []call{afterFunc}}
 	pendingEntry = start{"a pending entry", []call{reset(20)}}
 
 	starts = []start{
 		{"an unstarted entry", nil}, idle, idleListed, pendingEntry, pendingKeyed, stoppedEntry,
 		{"a stopped entry that is keyed", append(slices.Clone(pendingKeyed.calls), stop)},
+		recentEntry,
+		{"a recent entry that is stopped", []call{afterFunc, stop}},
 		{"a stamped entry", []call{reset(20), resetToStamp}},
 		{"an entry whose count of stops is full", append(slices.Repeat([]call{reset(20), stop}, maxStops), reset(20))},
 	}
-	calls = []call{stop, sweep, ring, busy, resetToStamp, reset(10), reset(24), reset(27), reset(35)}
+	calls = []call{stop, sweep, cleanup, ring, busy, resetToStamp, reset(10), reset(24), reset(27), reset(35)}
 )
 
 func check(t *testing.T, from start, together ...call) (situations int) {
@@ -313,6 +331,8 @@ func TestModelOfLongerRaces(t *testing.T) {
 		check(t, pendingEntry, busy, stop, ring.then(reset(35))),
 		check(t, stoppedEntry, sweep, reset(24), ring),
 		check(t, pendingKeyed, stop, reset(24), ring),
+		check(t, recentEntry, stop, reset(24), cleanup),
+		check(t, recentEntry, stop.then(initAgain).then(reset(27)), cleanup),
 		// Init takes back an entry that is still filed and listed.
 		check(t, stoppedEntry, initAgain.then(reset(27)).then(stop), sweep, ring),
 	)

@@ -20,6 +20,7 @@ type shard struct {
 	anchors anchorTable
 	far     map[*Timer]int64 // deadlines that do not fit in a state, except Never
 
+	recent recent
 	sweeper
 	lateness   histogram.Counts
 	prefetched uintptr // keeps the compiler from dropping the loads of Prefetch
@@ -30,6 +31,7 @@ func newShard(w *Wheel) *shard {
 	s.Init(&w.config, s, &s.lateness)
 	s.anchors.binding = binding{wheel: w, shard: s}
 	s.anchors.unfiled = newAnchor(&s.anchors.binding)
+	s.recent.anchor = newAnchor(&s.anchors.binding)
 	return s
 }
 
@@ -45,6 +47,9 @@ func (s *shard) exact(now, deadline int64) int64 {
 func (s *shard) start(t *Timer, now, deadline int64) {
 	s.sweepForNewTimer()
 	deadline = s.exact(now, deadline)
+	if s.holdRecent(t, now, deadline) {
+		return
+	}
 	t.state = uint64(s.custom.file(deadline))
 	t.anchor = unsafe.Pointer(s.add(t, now, deadline))
 }
@@ -101,6 +106,7 @@ func (s *shard) lockFor(t *Timer) *shard {
 
 // file makes an entry pending, with any deadline. It returns the state before.
 func (s *shard) file(t *Timer, since, deadline int64) state {
+	s.fileIfRecent(t)
 	if t.load().filed() && !s.Holds(t.loadAnchor().page(), t) {
 		panic(copied)
 	}
@@ -146,6 +152,7 @@ func unkey(st state) state { return st &^ stateKeyed }
 func (s *shard) release(t *Timer) bool {
 	s.lock()
 	defer s.Unlock()
+	s.fileIfRecent(t)
 	old := t.load()
 	if old.pending() {
 		return false

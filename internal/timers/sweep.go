@@ -55,6 +55,7 @@ func (s *shard) sweepForRefiling() {
 
 // Cleanup is for the engine.
 func (s *shard) Cleanup() {
+	s.fileRecent()
 	s.sweepFrozen()
 	s.anchors.shrink(s.Len())
 	s.list.Freeze()

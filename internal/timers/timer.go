@@ -45,6 +45,9 @@ func (t *Timer) Stop() bool {
 	if s.filed() && !s.custom() {
 		return t.tryStop(s)
 	}
+	if s&allFlags == channelFlags {
+		return t.loadAnchor().binding().wheel.stopChannel(t)
+	}
 	return t.stopByBinding()
 }
 
@@ -56,6 +59,9 @@ func (t *Timer) Reset(d time.Duration) bool {
 		s = t.load()
 	}
 	if s.custom() {
+		if s&allFlags == channelFlags {
+			return t.loadAnchor().binding().wheel.resetChannel(t, d)
+		}
 		return t.resetByBinding(d)
 	}
 	if stamp, ok := epoch.Stamp(d); ok {

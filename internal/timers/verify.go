@@ -18,6 +18,11 @@ func (w *Wheel) Verify() error {
 }
 
 func (s *shard) verify() error {
+	for _, t := range s.recent.entries {
+		if st := t.load(); !st.filed() || st.keyed() || st.stops() == 0 || t.loadAnchor() != s.recent.anchor {
+			return fmt.Errorf("a recent entry has state %#x, or another anchor", st)
+		}
+	}
 	listed := map[*Timer]bool{}
 	for t := range s.list.All {
 		listed[t] = true

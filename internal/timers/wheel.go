@@ -57,6 +57,9 @@ func (w *Wheel) AfterFunc(t *Timer, d time.Duration, f func()) {
 func (w *Wheel) Count(add func(pending int, stopped uint64, overdue time.Duration, lateness *histogram.Counts)) {
 	for _, s := range w.shards.list() {
 		s.lock()
+		if clock.Current() == w.config.Clock { // since filing may set the alarm
+			s.fileRecent()
+		}
 		s.list.Freeze()
 		s.sweepFrozen()
 		add(s.Len(), s.stopped.Load(), s.overdue(), &s.lateness)

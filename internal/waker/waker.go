@@ -64,7 +64,8 @@ func (w *Waker) After(d time.Duration) (left time.Duration, h engine.Handle) {
 	} else {
 		h = w.addLong(now, at)
 	}
-	return time.Duration(at - clock.Real.Now()), h
+	// Of two timers that are due, the runtime lets the later one's goroutine go first.
+	return time.Duration(clock.Add(at, alarm.Margin/2) - clock.Real.Now()), h
 }
 
 // Cancel takes back a wake-up, unless it has come.

@@ -53,7 +53,7 @@ func granted(w *Waker) bool {
 func TestALoneDeadlineGetsAWakeUpThatCanBeCanceled(t *testing.T) {
 	w := newWaker(t, engine.DefaultTick)
 	left, h := w.After(time.Hour)
-	if live, _ := items(w); live != 1 || left > time.Hour || left < 59*time.Minute {
+	if live, _ := items(w); live != 1 || left > time.Hour+alarm.Margin || left < 59*time.Minute {
 		t.Errorf("%d wake-ups, and %v left", live, left)
 	}
 	w.Cancel(h)
