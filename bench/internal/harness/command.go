@@ -159,7 +159,7 @@ func (p *plan) run(ctx context.Context, workloads []Workload, stdout, stderr io.
 // compare lets w's contenders take turns.
 func (p *plan) compare(ctx context.Context, w Workload) (Result, error) {
 	result := Result{
-		Name: w.Name, Section: w.Section, About: w.About, Cell: w.Cell, Metrics: w.Metrics, Shown: w.Shown,
+		Name: w.Name, About: w.About, Cell: w.Cell, Metrics: w.Metrics, Shown: w.Shown,
 		Size: w.size(p.Options), Full: p.Full && w.size(p.Options) == w.Size,
 	}
 	for _, c := range w.Contenders {

@@ -28,7 +28,6 @@ func thisMachine() string {
 // A Result is every round of one workload.
 type Result struct {
 	Name    string   `json:"name"`
-	Section string   `json:"section"`
 	About   string   `json:"about"`
 	Size    int      `json:"size"`
 	Full    bool     `json:"full"` // at full length and its own size

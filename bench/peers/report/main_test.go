@@ -21,7 +21,7 @@ func entry(contender string, v float64) harness.Entry {
 
 func made(name string, tock, rival float64) harness.Result {
 	return harness.Result{
-		Name: name, Section: "timers", About: "work", Full: true, Cell: strings.Count(name, "/") == 2,
+		Name: name, About: "work", Full: true, Cell: strings.Count(name, "/") == 2,
 		Metrics: []harness.Metric{load.CPUPerFiring, load.P99Late, load.MedianLate},
 		Entries: []harness.Entry{entry("tock", tock), entry("time", rival)},
 	}
@@ -55,11 +55,11 @@ func read(t *testing.T, dir, name string) string {
 }
 
 func TestPartsMergeIntoThePageAndTheChart(t *testing.T) {
-	strained := made("strained", 50, 40)
-	strained.Section, strained.Full, strained.Entries[1].Contender, strained.Entries[1].Reference = "durable", false, "at-ease", true
+	strained := made("fan-in/sqlite", 50, 40)
+	strained.Full, strained.Entries[1].Contender, strained.Entries[1].Reference = false, "at-ease", true
 	docs := filepath.Dir(write(t, "performance.md", page))
 	if err := report(docs, []string{
-		file(t, "Z80", strained, made("storm", 1, 777), made("serve/1k/reset", 10, 80), made("serve/1m/reset", 40, 20)),
+		file(t, "Z80", strained, made("storm", 1, 777), made("storm-unlisted", 1, 2), made("serve/1k/reset", 10, 80), made("serve/1m/reset", 40, 20)),
 		file(t, "Z80", made("storm", 10, 42), made("rates/timers/1000000", 10, 30), made("rates/timers/100", 20, 10), made("rates/keys/100", 1, 2)),
 	}); err != nil {
 		t.Fatal(err)
@@ -69,13 +69,13 @@ func TestPartsMergeIntoThePageAndTheChart(t *testing.T) {
 	for _, want := range []string{
 		"before\n" + beginMarker + "\nMeasured on Z80", "(rates.svg)",
 		"| 100 | 1,000,000 |\n", "| **rates/timers** | **0.5x ▼**<br>1x | 3x<br>1x |\n| **rates/keys** | 2x<br>1x |  |\n",
-		"### Timers", `| **storm**<br>work | CPU/firing | 10 ns | time: 42 ns | 4.2x |
-|  | p99 lateness | 1 µs | time: 1 µs | 1x |
-| **serve**<br>work | CPU/firing, mean of 2 | 20 ns | time: 40 ns | 2x |
+		"### Timers", `| **serve**<br>work | CPU/firing, mean of 2 | 20 ns | time: 40 ns | 2x |
 |  | worst: 1m/reset | 40 ns | time: 20 ns | **0.5x ▼** |
+| **storm**<br>work | CPU/firing | 10 ns | time: 42 ns | 4.2x |
+|  | p99 lateness | 1 µs | time: 1 µs | 1x |
 
 ### Durable jobs`,
-		"| 50 ns | *tock, at-ease: 40 ns* | *0.8x* |", "Not from a full run of five rounds: strained.\n" + endMarker + "\nafter\n",
+		"| 50 ns | *tock, at-ease: 40 ns* | *0.8x* |", "Not from a full run of five rounds: fan-in/sqlite.\n" + endMarker + "\nafter\n",
 	} {
 		var found bool
 		if _, rest, found = strings.Cut(rest, want); !found {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -11,8 +12,14 @@ import (
 
 const lossMark = "▼"
 
-var sections = []struct{ name, heading string }{
-	{"timers", "Timers"}, {"tasks", "Delayed tasks"}, {"fair", "Fair scheduling"}, {"durable", "Durable jobs"},
+// sections name the workloads, families and grids that the page shows, in its order.
+// The others are for those who change the code, who read them in a terminal.
+var sections = []struct{ heading, names string }{
+	{"Timers", `media-server serve serve-parallel serve-delays embedded connections deadline start-stop channel
+		keyed-reset keyed-churn memory storm storm-cold some-block short-sleep busy-owner`},
+	{"Delayed tasks", "admission work-queue delay-1m park-1m task-storm dispatch"},
+	{"Fair scheduling", "ping mixed checkpoint"},
+	{"Durable jobs", "on-time burn-down enqueue tenant-limits fan-in"},
 }
 
 // markdown returns the results as a table for each section.
@@ -24,24 +31,12 @@ func markdown(results harness.Results) string {
 
 	for _, section := range sections {
 		header := "\n### " + section.heading + "\n\n| Workload | Metric | tock | Beside | Ratio |\n|---|---|--:|---|--:|\n"
-		for _, w := range results.Workloads {
-			title, rows := "**"+w.Name+"**", w.Headlines()
-			if w.Size > 0 {
-				title += " (" + harness.Count.Format(float64(w.Size)) + ")"
-			}
-			if g := results.Grid(w.GridName()); len(g) > 0 {
-				if w.GridName() == ratesGrid || g[0].Name != w.Name {
-					continue
+		for name := range strings.FieldsSeq(section.names) {
+			for title, rows := range entries(results, name) {
+				for _, row := range rows {
+					fmt.Fprintf(&b, "%s| %s | %s | %s |\n", header, title, row.Label, figures(row))
+					header, title = "", ""
 				}
-				title, rows = "**"+w.GridName()+"**", g.Summary()
-			}
-			if w.Section != section.name {
-				continue
-			}
-			title += "<br>" + w.About
-			for _, row := range rows {
-				fmt.Fprintf(&b, "%s| %s | %s | %s |\n", header, title, row.Label, figures(row))
-				header, title = "", ""
 			}
 		}
 	}
@@ -51,6 +46,25 @@ func markdown(results harness.Results) string {
 		fmt.Fprintf(&b, "- %s\n", note)
 	}
 	return b.String()
+}
+
+// entries yields the title and the rows of a grid, or of each workload of a family.
+func entries(results harness.Results, name string) iter.Seq2[string, []harness.Row] {
+	return func(yield func(string, []harness.Row) bool) {
+		if g := results.Grid(name); len(g) > 0 {
+			yield("**"+name+"**<br>"+g[0].About, g.Summary())
+			return
+		}
+		for _, w := range results.Workloads {
+			title := "**" + w.Name + "**"
+			if w.Size > 0 {
+				title += " (" + harness.Count.Format(float64(w.Size)) + ")"
+			}
+			if strings.HasPrefix(w.Name+"/", name+"/") && !yield(title+"<br>"+w.About, w.Headlines()) {
+				return
+			}
+		}
+	}
 }
 
 // figures returns the last three columns of a row, with a line for each other
