@@ -85,7 +85,7 @@ func (s *Shard[E]) IsShort(delay time.Duration) bool { return s.slack.isShort(in
 func (s *Shard[E]) Add(since, deadline int64, e E) (at wheel.Place) {
 	hadBacklog := s.wheel.Ready()
 	s.now = max(s.now, since)
-	if deadline <= since && since < s.armedSlack.After(s.armed) {
+	if deadline <= since && !s.RingsBy(since) {
 		at = s.wheel.AddReady(e) // ahead only of entries that are waiting for company
 	} else {
 		at = s.wheel.Add(since, deadline, e)
@@ -117,6 +117,9 @@ func (s *Shard[E]) Hasten(since, deadline int64) {
 
 // ArmedBy reports whether the alarm is set for the given time or before.
 func (s *Shard[E]) ArmedBy(at int64) bool { return s.armed <= at }
+
+// RingsBy is ArmedBy, however long the alarm waits for company.
+func (s *Shard[E]) RingsBy(at int64) bool { return s.armedSlack.After(s.armed) <= at }
 
 // DueAt returns a time by which the entries of page n are looked at.
 func (s *Shard[E]) DueAt(n wheel.Page) int64 { return s.wheel.DueAt(n) }
@@ -228,7 +231,7 @@ func (s *Shard[E]) advance() {
 type source[E comparable] Shard[E]
 
 func (src *source[E]) Ready() bool           { return src.wheel.Ready() }
-func (src *source[E]) JoinsBy(at int64) bool { return src.armedSlack.After(src.armed) <= at }
+func (src *source[E]) JoinsBy(at int64) bool { return (*Shard[E])(src).RingsBy(at) }
 
 func (src *source[E]) RunNext(now int64) (more bool) {
 	e, from := src.wheel.Pop()

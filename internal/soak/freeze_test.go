@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tocklib/tock"
+	"github.com/tocklib/tock/internal/clock"
 	"github.com/tocklib/tock/internal/epoch"
 )
 
@@ -55,4 +56,18 @@ func TestDeadlinesSetWithoutTheClockAreNeverEarlyAfterAFreeze(t *testing.T) {
 	}
 	owed.Wait()
 	t.Log(stamped, "timers and keys were set without the clock")
+}
+
+// A time with no monotonic reading takes two readings of the clock, as in Deadline.Set.
+func TestAFreezeBetweenTwoReadingsMakesNoWallClockTimeEarly(t *testing.T) {
+	if runInPausedChild(t, 10*time.Millisecond) {
+		return
+	}
+	const drift = time.Millisecond // of the wall clock, which the system may be adjusting
+	for began := time.Now(); time.Since(began) < time.Second; {
+		earliest := clock.Add(clock.Real.Now(), time.Hour-drift)
+		if _, _, at := clock.At(time.Now().Add(time.Hour).Round(0)); at < earliest {
+			t.Fatalf("a time is taken to come %v early", time.Duration(earliest-at))
+		}
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tocklib/tock/internal/clock"
 	"github.com/tocklib/tock/internal/histogram"
 )
 
@@ -62,5 +63,18 @@ func TestIdleTimerLeavesAShardThatItHadToWaitFor(t *testing.T) {
 		}
 		timer.Reset(0)
 		<-fired
+	}
+}
+
+func TestPostponingByAShortDelayHastensTheAlarm(t *testing.T) {
+	const due, delay = int64(1 << 50), int64(100 * time.Microsecond) // due begins a tick, and is days away
+	w, timer := newWheel(Unlimited), new(Timer)
+	entry := w.unstartedEntry(actionOf(func() {}))
+	timer.setEntry(&entry)
+	defer timer.Stop()
+	entry.resetAt(0, clock.Real, due)
+	entry.resetAt(due-delay/2, clock.Real, due+delay/2)
+	if !entry.shard().RingsBy(due + delay) {
+		t.Error("the alarm may wait for more than half the delay")
 	}
 }
