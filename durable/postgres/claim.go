@@ -33,6 +33,7 @@ type claimer struct {
 	now    time.Time // the database's, at the latest statement
 
 	backlogged bool // the last claim got all of a large number of jobs
+	alone      bool // the last take got just the jobs that were picked
 	maxLimit   int  // bounds a claim after one that locked jobs only to leave them; 0 if none did
 	surveys
 }
@@ -174,12 +175,11 @@ func (c *claimer) round(ctx context.Context, tx *transaction, claim *store.Claim
 // the clock, after which more kinds may be ready for an earlier step.
 func (c *claimer) plan(ctx context.Context, tx *transaction) (p plan.Plan, err error) {
 	for reads := 0; err == nil; {
-		ready := where(c.kinds, func(k *kindState) bool { return !k.busy && k.mayStart(c.now) })
-		if kinds := where(ready, (*kindState).needsLock); kinds != nil {
+		if kinds := where(c.kinds, func(k *kindState) bool { return k.needsLock() && k.mayStart(c.now) }); kinds != nil {
 			err = c.lock(ctx, tx, kinds)
 			continue
 		}
-		if kinds := where(ready, func(k *kindState) bool { return k.needsPeek(c.now) }); kinds != nil {
+		if kinds := where(c.kinds, func(k *kindState) bool { return k.needsPeek(c.now) && k.mayStart(c.now) }); kinds != nil {
 			err = c.peek(ctx, tx, kinds)
 			continue
 		}
@@ -216,7 +216,7 @@ func (c *claimer) input() plan.Input {
 // mayStart reports whether the kind may be able to start a job now, as far as is known.
 func (k *kindState) mayStart(now time.Time) bool {
 	laneMay := k.lane.hasDue(now) && k.Rules.Tenant(k.lane.Rule).Allow(k.running.ofTenant[""].jobs, now) > 0
-	return (laneMay || k.hasAwakeTicket(now)) && k.Rules.Allow(k.running.total, now) > 0
+	return !k.busy && (laneMay || k.hasAwakeTicket(now)) && k.Rules.Allow(k.running.total, now) > 0
 }
 
 // nextLook returns when to claim again for what the plan knew nothing of: locked kinds,

@@ -74,7 +74,7 @@ func (c *claimer) keepHeads(ctx context.Context, tx *transaction, kinds []*kindS
 		h := heads[i]
 		s.Jobs, s.More, s.From, s.nextDue = nil, false, h.Position, latest(s.nextDue, h.Due)
 		if h.ID != 0 && h.Crashes < c.want.BarredAt {
-			s.Jobs = []plan.Job{{Position: h.Position}}
+			s.Jobs = []plan.Job{h.Job}
 		}
 	}
 	return nil

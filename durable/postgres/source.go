@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"math"
+	"sync"
 	"time"
 
 	"github.com/tocklib/tock/durable/internal/plan"
@@ -82,7 +83,7 @@ func (l *lane) moveOn(t *sourceTake, now time.Time, took time.Duration) {
 		}
 		l.passedOver = l.Jobs[0].ID
 	}
-	l.From, l.lastShare = endOf(now), t.quota
+	l.From, l.lastShare = endOf(earliest(now, t.until)), t.quota
 	if t.taken == t.quota {
 		l.From = plan.Position{Due: t.last.Due, ID: t.last.ID + 1}
 	}
@@ -114,11 +115,13 @@ func (r *read) apply(now time.Time) {
 // look for eligible jobs, it leaves out those that have crashed too often or expired,
 // and those whose keys are still in use by a superseded job.
 const readJobs = `
-SELECT s.n, job.due_at, job.id
+SELECT s.n, job.*
 FROM unnest(@kinds::text[], @tenants::text[], @dues::timestamptz[], @ids::bigint[], @depths::integer[])
 	WITH ORDINALITY s (kind, tenant, due_at, id, depth, n),
 LATERAL (
-	SELECT due_at, id FROM tock_jobs job
+	SELECT due_at, id, crashes, coalesce(octet_length(payload), 0) + coalesce(octet_length(meta), 0)
+		+ coalesce(octet_length(error), 0) + coalesce(octet_length(failures), 0) AS size
+	FROM tock_jobs job
 	WHERE state = 'waiting' AND kind = s.kind AND tenant = s.tenant AND (due_at, id) >= (s.due_at, s.id)
 		AND crashes < @barred AND (expires_at > statement_timestamp()) IS NOT FALSE
 		AND (key = '' OR NOT EXISTS (
@@ -139,7 +142,7 @@ func (c *claimer) readJobs(reads []*read) statement {
 		"ids":     column(reads, func(r *read) int64 { return r.from.ID }),
 		"depths":  column(reads, func(r *read) int32 { return int32(r.depth) }),
 		"barred":  c.want.BarredAt,
-	}).into(&n, instant(&job.Due), &job.ID).each(func() { reads[n-1].found = append(reads[n-1].found, job) })
+	}).into(&n, instant(&job.Due), &job.ID, &job.Crashes, &job.Size).each(func() { reads[n-1].found = append(reads[n-1].found, job) })
 }
 
 // readFurther reads what a plan asks for, and tops up the lanes that are running low.
@@ -185,14 +188,10 @@ func (c *claimer) readFurther(ctx context.Context, tx *transaction, asked []plan
 // laneDepth returns a function that says how many jobs to read of a lane: enough for
 // several claims, if it has a backlog that must be merged with others.
 func (c *claimer) laneDepth() func(*lane) int {
-	competing := 0
-	for _, k := range c.kinds {
-		if k.mayStart(c.now) {
-			competing++
-		}
-	}
-	even := max(4*c.want.Limit/max(competing, 1), 4)
+	countCompeting := sync.OnceValue(func() int { return len(where(c.kinds, func(k *kindState) bool { return k.mayStart(c.now) })) })
 	return func(l *lane) int {
+		competing := countCompeting()
+		even := max(4*c.want.Limit/max(competing, 1), 8)
 		if !l.mayHideDue(c.now) || !l.kind.mayStart(c.now) || competing == 1 && !l.kind.hasAwakeTicket(c.now) {
 			return shallowRead
 		}

@@ -12,24 +12,23 @@ import (
 
 // takeJobs starts the first eligible due jobs of each source, up to its quota. Unless a
 // source's rules were checked within this transaction, it leaves out one that has been
-// paused, held or limited since.
+// paused, held or limited since. In an ordered kind no other job may stand in for a head
+// that is locked.
 //
-// Mostly it starts all the jobs that it has locked. If they are over the bound on bytes,
-// or have more than one suspect, it goes through them in the order of the plan and leaves
-// some. For that, places has the places in the plan of the first source's jobs, then
-// those of the second's, and so on, and each source has its start among them.
+// The plan keeps within the bounds on bytes and suspects, but these may be other jobs than
+// it saw. So the take stops at the first job that would break a bound, and leaves the rest.
 const takeJobs = `
 WITH picked AS MATERIALIZED (
-	SELECT job.*, s.start
-	FROM unnest(@kinds::text[], @tenants::text[], @dues::timestamptz[], @ids::bigint[], @last_dues::timestamptz[], @last_ids::bigint[],
-		@quotas::integer[], @starts::integer[], @checked::boolean[]) s (kind, tenant, due_at, id, last_due_at, last_id, quota, start, checked),
+	SELECT ctid, size, sum(size) OVER so_far - size < @bytes::bigint AND count(*) FILTER (WHERE suspect) OVER so_far <= 1 AS fits
+	FROM unnest(@kinds::text[], @tenants::text[], @dues::timestamptz[], @ids::bigint[], @untils::timestamptz[], @quotas::integer[],
+		@ordered::boolean[], @checked::boolean[]) s (kind, tenant, due_at, id, until, quota, ordered, checked),
 	LATERAL (
-		SELECT ctid, due_at, id, crashes >= @suspect AS suspect,
+		SELECT ctid, crashes >= @suspect AS suspect,
 			coalesce(octet_length(payload), 0) + coalesce(octet_length(meta), 0)
 				+ coalesce(octet_length(error), 0) + coalesce(octet_length(failures), 0) AS size
 		FROM tock_jobs job
-		WHERE state = 'waiting' AND kind = s.kind AND tenant = s.tenant AND due_at <= statement_timestamp()
-			AND (due_at, id) >= (s.due_at, s.id) AND (due_at, id) <= (s.last_due_at, s.last_id)
+		WHERE state = 'waiting' AND kind = s.kind AND tenant = s.tenant AND (due_at, id) >= (s.due_at, s.id)
+			AND due_at <= least(statement_timestamp(), s.until) AND (NOT s.ordered OR id = s.id)
 			AND crashes < @barred AND (expires_at > statement_timestamp()) IS NOT FALSE
 			AND (key = '' OR NOT EXISTS (
 				SELECT FROM tock_jobs WHERE (key, kind, tenant) = (job.key, job.kind, job.tenant)
@@ -37,9 +36,11 @@ WITH picked AS MATERIALIZED (
 		ORDER BY due_at, id LIMIT s.quota FOR UPDATE SKIP LOCKED) job
 	WHERE s.checked OR NOT EXISTS (
 		SELECT FROM tock_kinds WHERE kind = s.kind AND (paused OR held_until > statement_timestamp()
-			OR max_running > 0 OR every > 0 OR each_running > 0 OR each_every > 0 OR ordered OR tenant_limits)
-		UNION ALL
-		SELECT FROM tock_tenants WHERE kind = s.kind AND tenant = s.tenant AND (paused OR held_until > statement_timestamp()))
+			OR max_running > 0 OR every > 0 OR each_running > 0 OR each_every > 0 OR ordered OR tenant_limits
+			OR EXISTS (
+				SELECT FROM tock_tenants WHERE kind = s.kind AND tenant = s.tenant AND (paused OR held_until > statement_timestamp()) OFFSET 0))
+		OFFSET 0)
+	WINDOW so_far AS (ROWS UNBOUNDED PRECEDING)
 ), lease AS (
 	INSERT INTO tock_leases (ends_at)
 	SELECT statement_timestamp() + @lease::bigint * interval '1 microsecond' WHERE EXISTS (SELECT FROM picked)
@@ -48,17 +49,7 @@ WITH picked AS MATERIALIZED (
 	SELECT sum(size) <= @inline::bigint AS yes FROM picked
 )
 UPDATE tock_jobs SET state = 'running', lease = (SELECT id FROM lease), started_at = statement_timestamp(), worker = @worker, expires_at = NULL
-WHERE ctid = ANY (coalesce(
-	(SELECT array_agg(ctid) FROM picked HAVING sum(size) < @bytes::bigint AND count(*) FILTER (WHERE suspect) <= 1),
-	ARRAY (
-		SELECT ctid FROM (
-			SELECT ctid, sum(size) OVER plan - size < @bytes::bigint AND NOT bool_or(surplus) OVER source AS fits
-			FROM (
-				SELECT *, suspect AND count(*) FILTER (WHERE suspect) OVER (ORDER BY place) > 1 AS surplus
-				FROM (SELECT *, (@places::integer[])[start + row_number() OVER (PARTITION BY start ORDER BY due_at, id)] AS place FROM picked) placed
-			) marked
-			WINDOW plan AS (ORDER BY place), source AS (PARTITION BY start ORDER BY place)) weighed
-		WHERE fits)))
+WHERE ctid = ANY (ARRAY (SELECT ctid FROM picked WHERE fits))
 RETURNING (SELECT count(*) FROM picked), (SELECT yes FROM small), lease, started_at,
 	id, kind, tenant, key, due_at, max_attempts, attempts, crashes, repeat, batch, after_batch, expire_after,
 	created_at, instant, queued_at, freed_at,
@@ -92,6 +83,8 @@ type take struct {
 type sourceTake struct {
 	*source
 	quota, taken int
+	lastPick     plan.Position // zero if it was not seen
+	until        time.Time     // no job that is due later is taken
 	first, last  plan.Position // of those taken
 	full         time.Time     // what is left of its rate; zero if it spent none
 }
@@ -100,7 +93,15 @@ func (c *claimer) newTake(p plan.Plan) *take {
 	t := &take{claimer: c, bySource: make(map[*plan.Source]*sourceTake, len(p.Takes)), picks: p.Picks, began: time.Now()}
 	index := c.peekedSources()
 	for _, planned := range p.Takes {
-		s := &sourceTake{source: c.byName[planned.Kind.Name].sourceOf(planned.Source, index), quota: planned.Quota}
+		s := &sourceTake{source: c.byName[planned.Kind.Name].sourceOf(planned.Source, index), quota: planned.Quota, until: store.Latest}
+		if s.quota <= len(s.Jobs) {
+			s.lastPick = s.Jobs[s.quota-1].Position
+			// A scan of an index looks at a whole page of entries unless it meets its bound.
+			// But with this bound no later jobs can stand in for those that others have taken.
+			if s.kind.Rules.Ordered || c.backlogged && c.alone {
+				s.until = s.lastPick.Due
+			}
+		}
 		t.sources, t.bySource[planned.Source] = append(t.sources, s), s
 	}
 	return t
@@ -114,20 +115,19 @@ func (t *take) start(claim *store.Claim, inline int64) []statement {
 	for _, s := range t.sources {
 		byName[name{s.kind.Name, s.Tenant}] = s
 	}
-	starts, places := t.places()
 	r := store.Record{State: store.Running, Worker: t.want.Worker}
 	claim.Jobs = make([]store.Record, 0, len(t.picks))
 
 	take := query(takeJobs, args{
-		"kinds":     column(t.sources, func(s *sourceTake) string { return s.kind.Name }),
-		"tenants":   column(t.sources, func(s *sourceTake) string { return s.Tenant }),
-		"dues":      column(t.sources, func(s *sourceTake) time.Time { return s.From.Due }),
-		"ids":       column(t.sources, func(s *sourceTake) int64 { return s.From.ID }),
-		"last_dues": column(t.sources, func(s *sourceTake) time.Time { return s.until().Due }),
-		"last_ids":  column(t.sources, func(s *sourceTake) int64 { return s.until().ID }),
-		"quotas":    column(t.sources, func(s *sourceTake) int32 { return int32(s.quota) }),
-		"checked":   column(t.sources, func(s *sourceTake) bool { return s.kind.locked || s.kind.peeked > 0 && !s.kind.limited() }),
-		"starts":    starts, "places": places, "inline": inline,
+		"kinds":   column(t.sources, func(s *sourceTake) string { return s.kind.Name }),
+		"tenants": column(t.sources, func(s *sourceTake) string { return s.Tenant }),
+		"dues":    column(t.sources, func(s *sourceTake) time.Time { return s.From.Due }),
+		"ids":     column(t.sources, func(s *sourceTake) int64 { return s.From.ID }),
+		"ordered": column(t.sources, func(s *sourceTake) bool { return s.kind.Rules.Ordered }),
+		"untils":  column(t.sources, func(s *sourceTake) time.Time { return s.until }),
+		"quotas":  column(t.sources, func(s *sourceTake) int32 { return int32(s.quota) }),
+		"checked": column(t.sources, func(s *sourceTake) bool { return s.kind.locked || s.kind.peeked > 0 && !s.kind.limited() }),
+		"inline":  inline,
 		"suspect": t.want.SuspectAt, "barred": t.want.BarredAt, "bytes": t.want.Bytes,
 		"lease": t.want.Lease.Microseconds(), "worker": t.want.Worker,
 	}).into(&t.locked, &t.whole, &claim.Lease, instant(&r.Started),
@@ -140,30 +140,6 @@ func (t *take) start(claim *store.Claim, inline int64) []statement {
 		claim.Jobs = append(claim.Jobs, withDefaults(r))
 	})
 	return []statement{t.announceClaim(t.want.Lease), take}
-}
-
-// places returns the arguments of takeJobs by those names.
-func (t *take) places() (starts, places []int32) {
-	starts, places = make([]int32, len(t.sources)), make([]int32, len(t.picks))
-	next, start := make(map[*plan.Source]int32, len(t.sources)), int32(0)
-	for i, s := range t.sources {
-		starts[i], next[&s.Source] = start, start
-		start += int32(s.quota)
-	}
-	for place, pick := range t.picks {
-		places[next[pick.Source]] = int32(place)
-		next[pick.Source]++
-	}
-	return starts, places
-}
-
-// until returns the position of the last job that may be taken. In an ordered kind no
-// other job may stand in for a head that is locked.
-func (s *sourceTake) until() plan.Position {
-	if s.kind.Rules.Ordered {
-		return s.From
-	}
-	return endOf(store.Latest)
 }
 
 func (s *sourceTake) add(p plan.Position) {
@@ -190,7 +166,7 @@ func (t *take) resultOf(source *source) (taken int, missed bool) {
 		return 0, false
 	}
 	s := t.bySource[&source.Source]
-	return s.taken, s.taken < s.quota && !t.left()
+	return s.taken, s.taken < s.quota && !t.left() && (s.until.Equal(store.Latest) || s.kind.Rules.Ordered)
 }
 
 // lastServed returns the source of each kind that had the last turn. One whose job was
@@ -234,8 +210,11 @@ func (c *claimer) moveOn(t *take, lease int64) {
 	if c.maxLimit = 0; t.left() {
 		c.maxLimit = max(2*t.started, leastMaxLimit)
 	}
+	took := time.Since(t.began)
+	c.alone = true
 	for _, s := range t.sources {
 		k := s.kind
+		c.alone = c.alone && s.taken == s.quota && s.last.ID == s.lastPick.ID
 		if k.locked && s.taken > 0 {
 			k.running.add(lease, s.Tenant, s.taken, s.Rule.Limit)
 		}
@@ -247,7 +226,7 @@ func (c *claimer) moveOn(t *take, lease int64) {
 		case t.left():
 			k.lane.Jobs, k.lane.More = nil, true
 		default:
-			k.lane.moveOn(s, c.now, time.Since(t.began))
+			k.lane.moveOn(s, c.now, took)
 		}
 	}
 }

@@ -21,7 +21,7 @@ UPDATE tock_tickets SET wake_at = NULL WHERE ctid = ANY (ARRAY (
 // until it has as many as the kind's size. It reads each one's tickets, rule and first
 // waiting job. If a tenant has too many tickets to read, it looks for that job from the start.
 const peekTenants = `
-SELECT k.n, t.tenant, t.wrapped, ticket.ids, ticket.misses, job.due_at, coalesce(job.id, 0), job.eligible IS TRUE,
+SELECT k.n, t.tenant, t.wrapped, ticket.ids, ticket.misses, job.due_at, coalesce(job.id, 0), job.eligible IS TRUE, job.crashes, job.size,
 	coalesce(r.paused, false), r.held_until, r.max_running, r.every, r.burst, r.full_at
 FROM unnest(@kinds::text[], @sizes::integer[]) WITH ORDINALITY k (kind, size, n)
 CROSS JOIN LATERAL (SELECT coalesce((SELECT turn FROM tock_kinds WHERE kind = k.kind), '') AS turn OFFSET 0) served
@@ -44,7 +44,9 @@ LEFT JOIN LATERAL (
 	SELECT due_at, id, crashes < @barred AND (expires_at > statement_timestamp()) IS NOT FALSE
 		AND (key = '' OR NOT EXISTS (
 			SELECT FROM tock_jobs WHERE (key, kind, tenant) = (job.key, job.kind, job.tenant)
-				AND superseded AND key <> '' AND ended_at IS NULL OFFSET 0)) AS eligible
+				AND superseded AND key <> '' AND ended_at IS NULL OFFSET 0)) AS eligible,
+		crashes, coalesce(octet_length(payload), 0) + coalesce(octet_length(meta), 0)
+			+ coalesce(octet_length(error), 0) + coalesce(octet_length(failures), 0) AS size
 	FROM tock_jobs job
 	WHERE state = 'waiting' AND kind = k.kind AND tenant = t.tenant AND (due_at, id) >= (ticket.due_at, ticket.job)
 	ORDER BY due_at, id LIMIT 1) job ON true
@@ -95,18 +97,19 @@ func (c *claimer) peek(ctx context.Context, tx *transaction, kinds []*kindState)
 	var (
 		n                 int
 		row               source
+		job               plan.Job
 		wrapped, eligible bool
 		unwrapped         = make([]int, len(kinds)) // how many tenants come before the ring starts again
 	)
-	fields := []any{&n, &row.Tenant, &wrapped, &row.ticketIDs, &row.misses, instant(&row.first.Due), &row.first.ID, &eligible}
+	fields := []any{&n, &row.Tenant, &wrapped, &row.ticketIDs, &row.misses, instant(&row.first.Due), &row.first.ID, &eligible, number(&job.Crashes), number(&job.Size)}
 	peek := query(peekTenants, args{
 		"kinds": kindNames(kinds), "sizes": column(kinds, func(k *kindState) int32 { return int32(k.peeked) }),
 		"full_kinds": fullKinds, "full_tenants": fullTenants, "barred": c.want.BarredAt,
 	}).into(append(fields, ruleFields(&row.Rule)...)...).each(func() {
 		s := new(row)
 		s.kind, s.From, s.nextDue, s.More = kinds[n-1], s.first, s.first.Due, s.first.ID != 0
-		if eligible {
-			s.Jobs = []plan.Job{{Position: s.first}}
+		if job.Position = s.first; eligible {
+			s.Jobs = []plan.Job{job}
 		}
 		if s.kind.tenants = append(s.kind.tenants, s); !wrapped {
 			unwrapped[n-1]++
