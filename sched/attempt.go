@@ -77,7 +77,7 @@ const attemptBatch = 16
 
 func (g *Group) newAttempt(t *task) *attempt {
 	var a *attempt
-	if t.ownContext() != nil { // Its neighbours in a batch would keep that context alive.
+	if t.extra != nil && (!t.ofWorkQueue || t.extra.ctx != nil) { // Its neighbours in a batch would keep extra alive.
 		a = new(attempt)
 	} else {
 		if len(g.attempts) == 0 {

@@ -124,6 +124,9 @@ func (r *run) ended(t *task, err error) {
 	endsGroup := t.state == failed && g.onError == nil
 	if t.state == failed {
 		s.status.Failures++
+		if r.start.IsZero() { // It had no attempt, as its cost no longer fits.
+			s.health.failed(t, err)
+		}
 	}
 	if endsGroup {
 		s.endReason = err
