@@ -59,17 +59,20 @@ type attempt struct {
 // A scope is a context that can be ended for one attempt alone.
 type scope struct {
 	ctx          context.Context
-	cancel       context.CancelCauseFunc
-	stopTimer    context.CancelFunc    // nil unless the task has a timeout
-	stopWatch    func() bool           // nil unless the task has a context of its own
 	interruption atomic.Pointer[error] // why Abort or the group ended ctx, if one did
+
+	// Any of these may be nil.
+	shared    context.Context // the group's, if ctx derives from that
+	cancel    context.CancelCauseFunc
+	stopTimer context.CancelFunc
+	stopWatch func() bool
 }
 
 // over is the scope of an attempt that has returned without needing one.
 var over = func() *scope {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	cancel(nil)
-	return &scope{ctx: ctx, cancel: func(error) {}}
+	return &scope{ctx: ctx}
 }()
 
 // attemptBatch is how many attempts are allocated at a time.
@@ -121,13 +124,13 @@ func (a *attempt) current() context.Context {
 }
 
 func (a *attempt) Deadline() (time.Time, bool) { return a.current().Deadline() }
-func (a *attempt) Done() <-chan struct{}       { return a.ownScope(0).ctx.Done() }
+func (a *attempt) Done() <-chan struct{}       { return a.ownScope().ctx.Done() }
 
 func (a *attempt) Err() error {
 	if a.scope.Load() == nil && a.g.parent.Err() == nil && a.base().Err() == nil {
 		return nil
 	}
-	return a.ownScope(0).ctx.Err()
+	return a.ownScope().ctx.Err()
 }
 
 func (a *attempt) Value(key any) any {
@@ -140,17 +143,28 @@ func (a *attempt) Value(key any) any {
 // String keeps fmt from reading the fields that the group's lock guards.
 func (a *attempt) String() string { return fmt.Sprintf("sched.Task(%q)", a.extra.taskName()) }
 
-// ownScope returns the attempt's scope. If it has none, it gets one with the given
-// timeout, or with none if that is zero.
-func (a *attempt) ownScope(timeout time.Duration) *scope {
+// ownScope returns the attempt's scope, which is made if need be.
+func (a *attempt) ownScope() *scope {
 	if s := a.scope.Load(); s != nil {
 		return s
 	}
+	return a.setScope(a.newScope())
+}
+
+// beginTimeout gives the attempt a scope with a timeout. If its task has no context of
+// its own, that derives from the group's shared one, which saves a context with a cause.
+func (a *attempt) beginTimeout(shared context.Context, timeout time.Duration) {
+	s := &scope{ctx: shared, shared: shared}
+	if a.extra.ownContext() != nil {
+		s = a.newScope()
+	}
+	s.ctx, s.stopTimer = context.WithTimeout(s.ctx, timeout)
+	a.setScope(s)
+}
+
+func (a *attempt) newScope() *scope {
 	s, parent := new(scope), a.g.parent
 	s.ctx, s.cancel = context.WithCancelCause(a.base())
-	if timeout > 0 {
-		s.ctx, s.stopTimer = context.WithTimeout(s.ctx, timeout)
-	}
 	if a.extra.ownContext() != nil && a.g.parentCanEnd {
 		follow := func() { s.cancel(context.Cause(parent)) }
 		s.stopWatch = context.AfterFunc(parent, follow)
@@ -158,27 +172,34 @@ func (a *attempt) ownScope(timeout time.Duration) *scope {
 			follow()
 		}
 	}
+	return s
+}
+
+// setScope returns s, or the scope that the attempt has got meanwhile.
+func (a *attempt) setScope(s *scope) *scope {
 	if swapped := a.scope.CompareAndSwap(nil, s); !swapped {
-		s.close()
+		s.end(nil)
 	}
 	return a.scope.Load()
 }
 
-func (s *scope) close() {
+func (s *scope) end(cause error) {
 	if s.stopWatch != nil {
 		s.stopWatch()
+	}
+	if s.cancel != nil {
+		s.cancel(cause)
 	}
 	if s.stopTimer != nil {
 		s.stopTimer()
 	}
-	s.cancel(nil)
 }
 
 // interrupt ends the attempt's context.
 func (a *attempt) interrupt(cause error) {
-	if s := a.ownScope(0); s != over {
+	if s := a.ownScope(); s != over {
 		s.interruption.CompareAndSwap(nil, &cause)
-		s.cancel(cause)
+		s.end(cause)
 	}
 }
 
@@ -195,7 +216,7 @@ type verdict struct {
 // close ends the context of an attempt that has returned err.
 func (a *attempt) close(err error) verdict {
 	if swapped := a.scope.CompareAndSwap(nil, over); !swapped {
-		a.scope.Load().close()
+		a.scope.Load().end(nil)
 	}
 	if err == nil {
 		return verdict{}
@@ -207,7 +228,7 @@ func (a *attempt) close(err error) verdict {
 	if cause := a.scope.Load().interruption.Load(); cause != nil {
 		causes = append(causes, *cause)
 	}
-	for _, ctx := range [...]context.Context{a.g.parent, a.extra.ownContext()} {
+	for _, ctx := range [...]context.Context{a.g.parent, a.extra.ownContext(), a.scope.Load().shared} {
 		if ctx != nil && ctx.Err() != nil {
 			causes = append(causes, ctx.Err(), context.Cause(ctx))
 		}

@@ -2,6 +2,8 @@ package sched_test
 
 import (
 	"context"
+	"fmt"
+	"math/rand/v2"
 	"testing"
 	"time"
 
@@ -55,6 +57,26 @@ func BenchmarkCoalesce(b *testing.B) {
 					_ = g.Wait() // no task fails
 				}
 			}
+		})
+	}
+}
+
+// BenchmarkWorkQueue adds 10,000 keys at random, as fast as the queue takes them.
+func BenchmarkWorkQueue(b *testing.B) {
+	keys := make([]string, 10_000)
+	for i := range keys {
+		keys[i] = fmt.Sprint("namespace/pod-", i)
+	}
+	for _, delay := range []time.Duration{10 * time.Millisecond, 0} {
+		b.Run(delay.String(), func(b *testing.B) {
+			b.ReportAllocs()
+			g := sched.New(b.Context(), sched.WithWorkers(8))
+			defer g.Stop()
+			q := sched.NewWorkQueue(g, func(context.Context, string) error { return nil })
+			for b.Loop() {
+				q.Add(keys[rand.IntN(len(keys))], delay)
+			}
+			b.ReportMetric(float64(g.Stats().Done)/float64(b.N), "runs/op")
 		})
 	}
 }

@@ -62,12 +62,6 @@ func (l *lane) joinableTask() *task {
 // own context has ended is about to be canceled.
 func (t *task) joinable() bool { return t.traits == traits{} && t.ownContextErr() == nil }
 
-// coalesce has kept stand for a new task that has the options o.
-func (g *Group) coalesce(kept *task, o *taskOptions, now int64, due dueTime) {
-	g.coalesced++
-	g.join(kept, &o.settings, now, due)
-}
-
 // tellCoalesced tells the OnDone of the task that was left out.
 func (g *Group) tellCoalesced(o *taskOptions) {
 	if o.onCoalesced != nil {

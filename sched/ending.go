@@ -152,6 +152,9 @@ func (g *Group) interrupt(cause, dropErr error) {
 	if g.parent.Err() != nil { // They have ended with it, and have its cause.
 		return
 	}
+	if g.parentWatch.shared != nil {
+		g.parentWatch.cancelShared(cause)
+	}
 	for _, t := range g.active.stillRunning {
 		if t.attempt != nil {
 			t.attempt.interrupt(cause)
@@ -178,6 +181,7 @@ func (g *Group) dropAll(why error) {
 	if g.phase >= stopped {
 		return
 	}
+	g.closeInbox()
 	g.phase, g.dropErr = stopped, why
 	g.submitters.checkAllKeys()
 	g.active.stillRunning = map[engine.Handle]*task{}

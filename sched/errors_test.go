@@ -29,6 +29,26 @@ func TestFirstErrorCancelsTheGroup(t *testing.T) {
 	})
 }
 
+func TestEveryKindOfAttemptEndsWithTheGroupAndItsCause(t *testing.T) {
+	inBubble(t, func(t *testing.T, j *journal) {
+		g := sched.New(t.Context())
+		timeout, own := sched.Timeout(time.Hour), sched.Context(t.Context())
+		for _, opts := range []keys{nil, {timeout}, {own}, {timeout, own}} {
+			g.Go(0, func(ctx context.Context) error {
+				derived, cancel := context.WithCancel(ctx)
+				defer cancel()
+				<-derived.Done()
+				j.outcome("cause")(context.Cause(derived))
+				return context.Cause(derived)
+			}, opts...)
+		}
+		g.Go(sec, fail)
+		equal(t, "Wait", g.Wait(), errBoom)
+		equal(t, "canceled", g.Stats().Canceled, 4)
+		j.want(t, "cause:boom@1s", "cause:boom@1s", "cause:boom@1s", "cause:boom@1s")
+	})
+}
+
 func TestRunningTasksSeeTheFirstErrorAsTheCause(t *testing.T) {
 	inBubble(t, func(t *testing.T, _ *journal) {
 		g := sched.New(t.Context())

@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/tocklib/tock/internal/clock"
 	"github.com/tocklib/tock/internal/engine"
 )
 
@@ -40,8 +41,9 @@ type Group struct {
 	refused, retried, coalesced, skipped uint64
 	health                               health
 
-	outbox     []notice // for whoever holds the lock to deliver
-	delivering int      // lists of notices that have left the outbox
+	inbox      interface{ closeInbox() } // the WorkQueue whose inbox is open, if any
+	outbox     []notice                  // for whoever holds the lock to deliver
+	delivering int                       // lists of notices that have left the outbox
 
 	phase       phase
 	dropErr     error   // what dropped tasks are told, from the phase stopped on
@@ -84,10 +86,28 @@ func New(ctx context.Context, opts ...Option) *Group {
 // the caller and the group are on different sides of a synctest bubble.
 func (g *Group) lock() int64 {
 	g.mustExist()
-	now := g.config.Now("sched: Group")
-	g.queue.Lock()
-	g.checkParent()
+	now := g.readClock()
+	g.takeLock()
 	return now
+}
+
+// readClock and takeLock are the two halves of lock.
+func (g *Group) readClock() int64 { return g.config.Now("sched: Group") }
+
+func (g *Group) takeLock() {
+	g.queue.Lock()
+	g.closeInbox()
+	g.checkParent()
+}
+
+// lockToRead is lock for a method that only reports, and so may be called from either
+// side of a bubble. The caller releases the queue's lock, as there is nothing to settle.
+func (g *Group) lockToRead() {
+	g.mustExist()
+	g.queue.Lock()
+	if g.inbox != nil && clock.Current() == g.config.Clock {
+		g.closeInbox()
+	}
 }
 
 func (g *Group) mustExist() {

@@ -21,9 +21,8 @@ type HeldKey struct {
 // MostHeld returns the n keys of the group's limiters that hold back the most tasks,
 // worst first. It looks at every key, so it is for a screen or a scrape, not for a loop.
 func (g *Group) MostHeld(n int) []HeldKey {
-	g.mustExist()
 	top := topKeys[HeldKey]{most: n}
-	g.queue.Lock()
+	g.lockToRead()
 	now := g.now()
 	for _, l := range g.limiters.live() {
 		l.table.visit(g.queue.Yield, func(k *keyState) {
@@ -77,8 +76,7 @@ const mostFailing = 10
 // WorkQueues describes the group's work queues, oldest first. It looks at every key, so
 // it is for a screen or a scrape, not for a loop.
 func (g *Group) WorkQueues() []WorkQueueStats {
-	g.mustExist()
-	g.queue.Lock()
+	g.lockToRead()
 	queues := g.workQueues.live()
 	g.queue.Unlock()
 	var all []WorkQueueStats

@@ -98,6 +98,7 @@ func NewLimiter[K comparable](g *Group, limit Limit) *Limiter[K] {
 	require(g != nil && g.parent != nil, "NewLimiter needs a Group made by New")
 	l := &Limiter[K]{limiter: limiter{g: g, limit: limit.checked(), maxPending: math.MaxInt}}
 	l.table, l.name = &l.keys, reflect.TypeFor[K]().String()
+	l.keys.index.KeepsSegment = true
 	g.queue.Lock()
 	defer g.queue.Unlock()
 	g.limiters.add(&l.limiter)

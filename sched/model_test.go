@@ -5,6 +5,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log/slog"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -26,6 +27,7 @@ type world struct {
 	rng *rand.Rand // only for the test's own goroutine
 
 	workers   int
+	unbounded bool // the queue has no key, and is never refused for lack of room
 	limiters  [limiterCount]*sched.Limiter[int]
 	bases     [limiterCount]sched.Limit
 	queue     *sched.WorkQueue[int]
@@ -344,6 +346,9 @@ func (w *world) limit() sched.Limit {
 func (w *world) openClients() {
 	dice := w.dice()
 	opts, claims := w.options(false)
+	if w.unbounded {
+		opts, claims = opts[len(claims):], nil
+	}
 	w.queue = sched.NewWorkQueue(w.g, func(ctx context.Context, key int) error {
 		s := &w.subjects[keyCount+key]
 		defer func() {
@@ -389,6 +394,14 @@ func (w *world) useQueue() {
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			clear(s.unseen)
+		}
+		return
+	}
+	if w.unbounded && !w.g.Stats().Ended && w.oneIn(2) { // These may pass through the queue's inbox.
+		for range 4 {
+			key = w.rng.IntN(keyCount)
+			w.change(&w.subjects[keyCount+key], false)
+			w.queue.Add(key, w.delay())
 		}
 		return
 	}
@@ -517,6 +530,8 @@ func (w *world) audit(graceful, handled bool) {
 }
 
 func TestEverythingTogetherKeepsThePromises(t *testing.T) {
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.DiscardHandler))
 	for seed := range *modelSeeds {
 		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { explore(t, seed) })
@@ -536,6 +551,8 @@ func explore(t *testing.T, seed uint64) {
 	}
 	if w.oneIn(2) {
 		opts = append(opts, sched.WithMaxPending(3+w.rng.IntN(30)))
+	} else {
+		w.unbounded = w.oneIn(2)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer time.Sleep(time.Minute) // so that tasks can finish after a failure

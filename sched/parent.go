@@ -11,6 +11,10 @@ type parentWatch struct {
 	stop    func() bool // nil unless the watch is on
 	timer   *time.Timer // made on first use
 	timerOn bool
+
+	// shared has a place in the context too, and so ends with the watch. It is made on first use.
+	shared       context.Context
+	cancelShared context.CancelCauseFunc
 }
 
 // watchLinger is the longest that a group keeps its watch once it has run dry with
@@ -26,10 +30,23 @@ func (g *Group) watchParent() {
 	})
 }
 
+// sharedContext returns a context that ends when the group is interrupted, with its cause.
+func (g *Group) sharedContext() context.Context {
+	w := &g.parentWatch
+	if w.shared == nil {
+		w.shared, w.cancelShared = context.WithCancelCause(g.parent)
+	}
+	return w.shared
+}
+
 func (w *parentWatch) end() {
 	if w.stop != nil {
 		w.stop()
 		w.stop = nil
+	}
+	if w.shared != nil {
+		w.cancelShared(nil)
+		w.shared, w.cancelShared = nil, nil
 	}
 	if w.timerOn {
 		w.timer.Stop()

@@ -94,7 +94,8 @@ func (r *request) add(now int64, due dueTime) {
 		kept := k.pendingTask()
 		k.release()
 		if kept != nil {
-			g.coalesce(kept, o, now, due)
+			g.coalesced++
+			g.join(kept, &o.settings, now, due)
 			r.result, r.refusal, r.coalesced = Task{g: g, item: kept.item}, nil, true
 			return
 		}

@@ -1,6 +1,7 @@
 package sched
 
 import (
+	"context"
 	"runtime/debug"
 
 	"github.com/tocklib/tock/internal/engine"
@@ -75,6 +76,10 @@ func (g *Group) run(t *task) {
 	a := g.newAttempt(t)
 	t.attempt = a
 	t.client.started(t)
+	var shared context.Context
+	if t.timeout > 0 {
+		shared = g.sharedContext()
+	}
 	g.settle()
 	g.queue.Release()
 
@@ -89,7 +94,7 @@ func (g *Group) run(t *task) {
 		g.finish(t, v)
 	}()
 	if t.timeout > 0 {
-		a.ownScope(t.timeout)
+		a.beginTimeout(shared, t.timeout)
 	}
 	if t.link != nil {
 		t.link.lane.confirmStart(g.config.Clock)

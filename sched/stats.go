@@ -64,8 +64,7 @@ func (h *health) failed(t *task, err error) {
 
 // Stats returns the Group's present figures.
 func (g *Group) Stats() Stats {
-	g.mustExist()
-	g.queue.Lock()
+	g.lockToRead()
 	defer g.queue.Unlock()
 	c := &g.counts
 	stats := Stats{

@@ -1,11 +1,15 @@
 package sched
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/tocklib/tock/internal/clock"
+	"github.com/tocklib/tock/internal/engine"
 )
 
 // A WorkQueue calls a function for keys that have changed, as the queue of a Kubernetes
@@ -30,6 +34,7 @@ type WorkQueue[K comparable] struct {
 	opts     []TaskOption
 	options  *taskOptions // of an Add that has none of its own
 	settings *settings    // of its task
+	inbox    inbox[K]
 	keys     table[K, workItem[K]]
 	spares   sync.Pool // of *workItem[K]
 	reporter workQueueReporter
@@ -43,6 +48,8 @@ type WorkQueue[K comparable] struct {
 func NewWorkQueue[K comparable](g *Group, f func(context.Context, K) error, opts ...TaskOption) *WorkQueue[K] {
 	require(f != nil, "nil function")
 	q := &WorkQueue[K]{g: g, f: f, opts: slices.Concat([]TaskOption{retryForever}, opts)}
+	q.inbox.from.Store(engine.Never)
+	q.keys.index.KeepsSegment = true
 	q.options = q.parseOptions(nil)
 	q.settings, q.reporter = q.options.clone(), q
 	g.queue.Lock()
@@ -77,44 +84,56 @@ func (q *WorkQueue[K]) mustExist() {
 // does not allocate once the queue is warm. It panics if key is not equal to itself.
 func (q *WorkQueue[K]) Add(key K, d time.Duration, opts ...TaskOption) {
 	q.mustExist()
-	g, o, s, hash := q.g, q.options, q.settings, hashOf(key)
+	g, o, s := q.g, q.options, q.settings
+	call := addCall[K]{key: key, hash: hashOf(key), now: g.readClock()}
+	call.due = clock.Add(call.now, d)
 	if len(opts) > 0 {
 		o, s = q.parseOptions(opts), nil
 		defer o.recycle()
+	} else if g.parent.Err() == nil && q.inbox.note(call) {
+		return
 	}
-	now := g.lock()
+	call.due = clock.Add(call.due, drawJitter(o.jitter))
+	g.takeLock()
 	defer g.unlock()
-	due := dueAfter(now, d)
-	if o.jitter > 0 {
-		due = g.addJitter(now, due, drawJitter(o.jitter))
-	}
-	item := q.keys.find(key, hash)
-	if item != nil {
-		due.at = max(due.at, item.holdUntil)
-	}
-	switch {
-	case g.phase != open:
-		g.refuse(ErrStopped, &o.settings, true)
-	case item != nil && item.pendingTask() != nil:
-		g.coalesce(item.pendingTask(), o, now, due)
-		g.tellCoalesced(o)
-	default:
-		if s == nil {
-			s = o.clone()
-		}
-		if why := q.addTask(item, key, hash, o, s, now, due); why != nil {
-			g.refuse(why, &o.settings, true)
-		}
-	}
+	q.openInbox(q.add(q.keys.find(key, call.hash), call, o, s))
 }
 
-// addTask adds a task for a key that has none pending. item is nil unless it has one running.
-func (q *WorkQueue[K]) addTask(item *workItem[K], key K, hash uint32, o *taskOptions, s *settings, now int64, due dueTime) error {
-	g, t := q.g, o.spareTask(s)
+// add carries out a call, and returns the task that stands for it, or nil if it is
+// refused. item is that of its key, if any. s is nil if it has yet to be copied from o.
+func (q *WorkQueue[K]) add(item *workItem[K], call addCall[K], o *taskOptions, s *settings) *task {
+	g := q.g
+	if g.phase != open {
+		g.refuse(ErrStopped, &o.settings, true)
+		return nil
+	}
+	if item != nil {
+		call.due = max(call.due, item.holdUntil)
+		if kept := item.pendingTask(); kept != nil {
+			g.coalesced++
+			g.join(kept, cmp.Or(s, &o.settings), call.now, dueTime{at: call.due})
+			g.tellCoalesced(o)
+			return kept
+		}
+	}
+	if s == nil {
+		s = o.clone()
+	}
+	t := o.spareTask(s)
+	if why := q.accept(t, item, call, o); why != nil {
+		g.refuse(why, s, true)
+		return nil
+	}
+	return t
+}
+
+// accept makes t the pending task of a key that has none. item is nil unless it has one running.
+func (q *WorkQueue[K]) accept(t *task, item *workItem[K], call addCall[K], o *taskOptions) error {
+	g := q.g
 	if item != nil { // The running task will not need its room, as a retry would yield to t.
 		g.move(item.current, running)
 	}
-	if why := g.accept(t, o, now); why != nil {
+	if why := g.accept(t, o, call.now); why != nil {
 		if item != nil {
 			g.move(item.current, item.current.runningState())
 		}
@@ -123,15 +142,15 @@ func (q *WorkQueue[K]) addTask(item *workItem[K], key K, hash uint32, o *taskOpt
 	q.tasks++
 	g.watchContext(t)
 	if item != nil {
-		t.client, t.due, item.next = item, due.at, t
+		t.client, t.due, item.next = item, call.due, t
 		return nil
 	}
 	if item, _ = q.spares.Get().(*workItem[K]); item == nil {
 		item = new(workItem[K])
 	}
-	item.queue, item.key, item.current, t.client = q, key, t, item
-	item.slot = q.keys.add(key, hash, item)
-	g.schedule(t, now, due)
+	item.queue, item.key, item.current, t.client = q, call.key, t, item
+	item.slot = q.keys.add(call.key, call.hash, item)
+	g.schedule(t, call.now, dueTime{at: call.due})
 	return nil
 }
 
@@ -187,8 +206,12 @@ func (w *workItem[K]) failuresInARow() *int32  { return &w.failures }
 func (w *workItem[K]) holdBack(_, until int64) { w.holdUntil = until }
 
 func (w *workItem[K]) run(ctx context.Context) error { return w.queue.f(ctx, w.key) }
-func (w *workItem[K]) started(*task)                 { w.queue.running++ }
 func (w *workItem[K]) explain(err error) error       { return &KeyError[K]{Key: w.key, Err: err} }
+
+func (w *workItem[K]) started(t *task) {
+	w.queue.running++
+	w.queue.emptyInbox(t)
+}
 
 func (w *workItem[K]) finished(t *task, v verdict) {
 	q := w.queue
@@ -196,6 +219,7 @@ func (w *workItem[K]) finished(t *task, v verdict) {
 	if v.err != nil && !v.interrupted {
 		q.health.failed(t, v.err)
 		w.lastErr = v.err
+		q.emptyInbox(nil)
 	}
 }
 
@@ -213,6 +237,9 @@ func (w *workItem[K]) ended(t *task, _ error) {
 		q.keys.remove(w.slot)
 		*w = workItem[K]{}
 		q.spares.Put(w)
+	}
+	if t == q.inbox.sentinel {
+		q.closeInbox()
 	}
 	t.recycle()
 }

@@ -288,3 +288,59 @@ func TestWorkQueueSeesEveryChangeFromManyGoroutines(t *testing.T) {
 	is(t, "Wait", g.Wait(), nil)
 	equal(t, "versions seen", slices.Min(seen[:]), 4*changes/objects)
 }
+
+// A burst of calls of Add is noted, and carried out later. None of that may show.
+func TestBurstOfAddsIsLikeSingleOnes(t *testing.T) {
+	inBubble(t, func(t *testing.T, j *journal) {
+		g := sched.New(t.Context(), sched.WithWorkers(1), ignoreErrors())
+		var q *sched.WorkQueue[string]
+		q = sched.NewWorkQueue(g, func(ctx context.Context, key string) error {
+			if info, _ := sched.InfoOf(ctx); key == "fails" && info.Failures == 0 {
+				q.Add("sentinel", 0)
+				q.Add(key, 0)
+				return j.task(key, 0, sched.RetryAfter(errBoom, time.Minute))(ctx)
+			}
+			return j.task(key, sec, nil)(ctx)
+		})
+		add := func(d time.Duration, keys ...string) {
+			for _, key := range keys {
+				q.Add(key, d)
+			}
+		}
+		g.Go(0, j.task("busy", sec, nil))
+		add(time.Hour, "late", "later")
+		add(0, "a", "b", "a", "b")
+		add(10*sec, "late")
+		pass(20 * sec)
+		add(0, "fails")
+		pass(2 * time.Minute)
+		add(sec, "c", "d")
+		equal(t, "Len", q.Len(), 3)
+		add(sec, "c", "e")
+		equal(t, "pending", g.Stats().Pending, 4)
+		add(sec, "c", "f")
+		g.Stop()
+		j.want(t, "busy@0s", "a@1s", "b@2s", "late@10s", "fails@20s", "sentinel@20s", "fails@1m20s")
+		equal(t, "canceled and coalesced", [2]uint64{g.Stats().Canceled, g.Stats().Coalesced}, [2]uint64{6, 5})
+	})
+}
+
+func TestChangeDuringAFailingRunWaitsOutThePauseBehindABacklog(t *testing.T) {
+	inBubble(t, func(t *testing.T, _ *journal) {
+		g := sched.New(t.Context(), ignoreErrors())
+		defer g.Stop()
+		var runs atomic.Int64
+		var q *sched.WorkQueue[int]
+		q = sched.NewWorkQueue(g, func(_ context.Context, key int) error {
+			if key == 0 && runs.Add(1) < 100 {
+				q.Add(1, sec)
+				q.Add(0, sec)
+				return errBoom
+			}
+			return nil
+		}, sched.Retry(9, time.Hour, time.Hour))
+		q.Add(0, 0)
+		pass(time.Minute)
+		equal(t, "runs", runs.Load(), 1)
+	})
+}

@@ -13,6 +13,10 @@ import "slices"
 // from a directory. A segment that fills is split in two, and two that empty are
 // merged, so no call moves more than some 1,500 keys.
 type Table[K comparable] struct {
+	// KeepsSegment stops the shrinking at one full-sized segment, for keys that come and
+	// go in waves.
+	KeepsSegment bool
+
 	directory []*segment[K] // 1<<depth of them; a shallower segment stands in several places
 	depth     uint8
 	deepest   int // segments of that depth
@@ -76,7 +80,7 @@ func (t *Table[K]) Delete(hash, number uint32) K {
 	for merged := true; merged && s.used < splitCells/8; {
 		merged = t.merge(s, hash)
 	}
-	if s.used < len(s.cells)/16 && len(s.cells) > minCells {
+	if s.used < len(s.cells)/16 && len(s.cells) > minCells && (s.depth > 0 || !t.KeepsSegment) {
 		s.resize(max(minCells, len(s.cells)/4))
 	}
 	return key
