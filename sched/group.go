@@ -79,6 +79,7 @@ func New(ctx context.Context, opts ...Option) *Group {
 	g.wall = wallClock{now: time.Now, canJump: g.config.WallClockJumps}
 	g.queue.Init(&g.config, g.fire)
 	g.queue.PrefetchValue, g.queue.OwnerCounts = engine.PrefetchFunc, true
+	g.queue.OnRing(g.closeInbox)
 	return g
 }
 
@@ -117,21 +118,26 @@ func (g *Group) mustExist() {
 // unlock settles the group, releases the lock, and delivers on the calling
 // goroutine what has been put in the outbox.
 func (g *Group) unlock() {
+	if len(g.outbox) == 0 {
+		g.settle()
+		g.queue.Unlock()
+		return
+	}
 	notices := g.takeOutbox(make([]notice, 0, 2), 0)
 	g.settle()
 	g.queue.Unlock()
-	if len(notices) > 0 {
-		g.deliver(notices, false)
-	}
+	g.deliver(notices, false)
 }
 
 // flush is unlock for a worker, which has the lock again afterwards.
 func (g *Group) flush() {
+	if len(g.outbox) == 0 {
+		g.settle()
+		return
+	}
 	notices := g.takeOutbox(make([]notice, 0, 2), 0)
 	g.settle()
-	if len(notices) > 0 {
-		g.queue.Call(func() { g.deliver(notices, true) })
-	}
+	g.queue.Call(func() { g.deliver(notices, true) })
 }
 
 // settle gives free room to the calls of Submit that wait for it and, if the group is

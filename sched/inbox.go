@@ -12,15 +12,16 @@ import (
 const inboxLen = 256
 
 // An inbox lets a burst of calls of WorkQueue.Add pass without the group's lock, which
-// they would otherwise fight over with the workers. The calls are only noted, and carried
-// out together before anybody could tell the difference:
+// they would otherwise fight over with the workers. The calls are only noted, and are
+// carried out together before anybody could tell the difference:
 //
-//   - whenever an exported method takes the lock, and before the group drops its tasks;
+//   - whenever an exported method takes the lock;
+//   - before the alarm makes anything due, and before the group drops its tasks;
 //   - before a task of the queue starts, and before one that has failed is retried.
 //
 // So that one of those is sure to come in time, an inbox is open only while it has a
-// sentinel: a scheduled task of the queue, due no later than any call that is noted. It is
-// never open where a call could be refused, or where its options would need looking at.
+// sentinel: a scheduled task of the queue, due no later than any call that is noted. A
+// group has at most one open, and none for calls that could be refused or have options.
 type inbox[K comparable] struct {
 	mu    sync.Mutex
 	from  atomic.Int64 // the sentinel's deadline, or engine.Never if closed; changed under mu

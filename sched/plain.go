@@ -87,12 +87,19 @@ func (g *Group) firePlain(id engine.ID, f func()) {
 			return
 		}
 		g.queue.Resume()
-		g.checkParent()
-		g.counts.move(1, running, done)
-		g.health.succeeded()
-		if g.counts.in[scheduled] == 0 {
-			g.settle()
-		}
+		g.finishPlain()
 	}()
 	f()
+}
+
+// finishPlain counts a running plain task as done.
+func (g *Group) finishPlain() {
+	g.health.succeeded()
+	if g.counts.in[scheduled] > 0 { // The group cannot be idle.
+		g.counts.move(1, running, done)
+		return
+	}
+	g.checkParent()
+	g.counts.move(1, running, done)
+	g.settle()
 }

@@ -310,3 +310,20 @@ func TestFullKeyLeavesRoomForOthers(t *testing.T) {
 			"1@10s", "2@20s", "3@30s", "4@40s")
 	})
 }
+
+func TestHoldOnOneKeyFreesThePlaceKeptAtAnother(t *testing.T) {
+	inBubble(t, func(t *testing.T, j *journal) {
+		g, a := limited(t, sched.Limit{Running: 1})
+		b := sched.NewLimiter[string](g, sched.Limit{Running: 1})
+		g.Go(0, j.task("b", 10*sec, nil), b.Key(""))
+		pass(0)
+		g.Go(0, j.task("both", 0, nil), a.Key(""), b.Key("")) // waits for b, for a, and for b again
+		g.Go(0, j.task("b", 30*sec, nil), b.Key(""))
+		g.Go(0, j.task("a", 20*sec, nil), a.Key(""))
+		g.Go(0, j.task("a", 0, nil), a.Key(""))
+		pass(25 * sec)
+		b.Hold("", time.Minute)
+		is(t, "Wait", g.Wait(), nil)
+		j.want(t, "b@0s", "a@0s", "b@10s", "a@25s", "both@1m25s")
+	})
+}

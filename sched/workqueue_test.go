@@ -344,3 +344,37 @@ func TestChangeDuringAFailingRunWaitsOutThePauseBehindABacklog(t *testing.T) {
 		equal(t, "runs", runs.Load(), 1)
 	})
 }
+
+func TestAddsSurviveTheEndOfTheTaskBeforeThem(t *testing.T) {
+	inBubble(t, func(t *testing.T, j *journal) {
+		g := sched.New(t.Context())
+		q := sched.NewWorkQueue(g, func(_ context.Context, key string) error { j.note(key); return nil })
+		ctx, cancel := context.WithCancel(t.Context())
+		q.Add("canceled", sec, sched.Context(ctx))
+		q.Add("a", sec)
+		cancel()
+		pass(time.Minute)
+		j.want(t, "a@1s")
+
+		g.Go(0, func(context.Context) error {
+			q.Add("dropped", sec)
+			q.Add("dropped too", sec)
+			return errBoom
+		})
+		pass(time.Minute)
+		equal(t, "canceled and refused", [2]uint64{g.Stats().Canceled, g.Stats().Refused}, [2]uint64{3, 0})
+	})
+}
+
+func TestBurstOfAddsKeepsItsPlaceAheadOfALaterDeadline(t *testing.T) {
+	inBubble(t, func(t *testing.T, j *journal) {
+		g := sched.New(t.Context(), sched.WithWorkers(1))
+		q := sched.NewWorkQueue(g, func(ctx context.Context, key string) error { return j.task(key, sec, nil)(ctx) })
+		g.Go(0, j.task("busy", 10*sec, nil))
+		g.Go(sec, j.task("later", sec, nil))
+		q.Add("a", 0)
+		q.Add("b", 0)
+		pass(time.Minute)
+		j.want(t, "busy@0s", "a@10s", "b@11s", "later@12s")
+	})
+}

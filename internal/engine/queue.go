@@ -79,6 +79,10 @@ func (q *Queue[V]) Init(config *Config, fire func(ID)) {
 	q.shard.Init(config, (*queueOwner[V])(q), &q.Lateness)
 }
 
+// OnRing has f called, with the lock held, before the alarm makes any item ready. f may
+// file items. It must be set before the queue is used.
+func (q *Queue[V]) OnRing(f func()) { q.shard.onRing = f }
+
 func (q *Queue[V]) item(id ID) *item[V] { return q.items.At(uint32(id)) }
 
 // Len returns the number of live items.

@@ -56,6 +56,7 @@ type Shard[E comparable] struct {
 	alarm    alarm.Alarm
 	workers  workers.Pool
 	cleanup  cleanupTimer
+	onRing   func() // nil unless the owner has set it
 }
 
 // Init readies a shard, which will count its firings in lateness. It needs no lock.
@@ -207,6 +208,9 @@ func (s *Shard[E]) arm(at int64, slack alarm.Slack) {
 // alarm for the next, and goes on to be a worker if one is needed.
 func (s *Shard[E]) ring() {
 	s.Lock()
+	if s.onRing != nil {
+		s.onRing()
+	}
 	s.now = s.config.Clock.Now()
 	s.advance()
 	s.workers.Join(s.now)
