@@ -197,12 +197,22 @@ func (g *Group) fileFirst(l *lane, now int64) {
 	switch {
 	case k.front() != l || at == engine.Never:
 		g.park(l.first)
-	case at > now: // Waiting for company costs no starts while the key can save them up.
-		spare := k.timeToEarn(k.limit.Burst - cost)
-		g.file(l.first, min(now, at-int64(min(spare, float64(time.Second)))), at)
+	case at > now:
+		g.fileForRate(l.first, now, at, k.timeToEarn(k.limit.Burst-cost))
 	default:
 		g.file(l.first, now, now)
 	}
+}
+
+// fileForRate files t for when its key allows it. spare is how long after that the key
+// goes on saving up starts, so that a wait loses none. A fast rate then wakes a worker
+// once a tick for many tasks, and not for each.
+func (g *Group) fileForRate(t *task, now, at int64, spare float64) {
+	slack := int64(min(spare/2, float64(min(g.tick, time.Second))))
+	if g.config.Clock == clock.Real {
+		at = max(at, now+slack)
+	}
+	g.file(t, min(now, at-2*slack), at)
 }
 
 // keyChanged follows whatever may let the front of k's line start at another time. A
