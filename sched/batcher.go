@@ -122,8 +122,8 @@ func (b *batch[K, V]) explain(err error) error {
 	return &BatchError[K, V]{Key: b.key, Values: b.values, Err: err}
 }
 
-func (b *batch[K, V]) ended(*task, error) {
-	g, batches := b.batcher.g, &b.owner.batches
+func (b *batch[K, V]) ended(g *Group, _ *task, _ error) {
+	batches := &b.owner.batches
 	wasFirst := batches.Front() == b.place
 	batches.Remove(b.place)
 	if batches.Len() == 0 {

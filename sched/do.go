@@ -86,7 +86,7 @@ func (*call[T]) started(*task)           {}
 func (*call[T]) finished(*task, verdict) {}
 func (*call[T]) explain(err error) error { return err }
 
-func (c *call[T]) ended(t *task, err error) {
+func (c *call[T]) ended(_ *Group, t *task, err error) {
 	c.err = t.named(err)
 	close(c.done)
 }

@@ -60,6 +60,7 @@ type Group struct {
 	round      int64               // of the latest turn that another lane waited for
 	serial     uint64              // of the latest rank
 	attempts   []attempt           // allocated ahead
+	spareTasks [2]spares[task]     // without and with a link
 
 	limiters   weakList[limiter]
 	workQueues weakList[workQueueReporter]

@@ -2,7 +2,6 @@ package sched
 
 import (
 	"math"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -41,11 +40,11 @@ type keyState struct {
 
 const unconfirmed = math.MaxInt64
 
-// spareKeys saves an allocation where a key comes and goes with each task.
-var spareKeys = sync.Pool{New: func() any { return new(keyState) }}
-
 func (l *limiter) newKey() *keyState {
-	k := spareKeys.Get().(*keyState)
+	k := l.spareKeys.take()
+	if k == nil {
+		k = new(keyState)
+	}
 	k.limiter, k.limit = l, &l.limit
 	k.stand[0].key, k.lane.stands = k, k.stand[:]
 	return k

@@ -41,11 +41,11 @@ func (k *keyState) forgetWhenIdle() {
 }
 
 func (k *keyState) forget() {
-	k.limiter.table.remove(k.slot)
-	inSweep := k.sweepAt != 0
+	l, inSweep := k.limiter, k.sweepAt != 0
+	l.table.remove(k.slot)
 	*k = keyState{}
 	if !inSweep {
-		spareKeys.Put(k)
+		l.spareKeys.put(k)
 	}
 }
 

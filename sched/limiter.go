@@ -79,6 +79,7 @@ type limiter struct {
 	maxPending int   // of each key
 	name       string
 	table      keyTable
+	spareKeys  spares[keyState]
 
 	// sweeps has the idle keys that are still earning their burst or are on hold,
 	// by the time at which to forget them.

@@ -86,7 +86,7 @@ func (f plainFunction) run(context.Context) error { f(); return nil }
 func (plainFunction) started(*task)               {}
 func (plainFunction) finished(*task, verdict)     {}
 func (plainFunction) explain(err error) error     { return err }
-func (plainFunction) ended(*task, error)          {}
+func (plainFunction) ended(*Group, *task, error)  {}
 
 var plainSettings = settings{traits: traits{hasNoContext: true}}
 

@@ -65,7 +65,6 @@ type request struct {
 	g       *Group
 	f       function
 	options *taskOptions
-	task    *task
 
 	result    Task
 	refusal   error
@@ -77,9 +76,6 @@ func (g *Group) newRequest(f function, opts []TaskOption) request {
 	require(f != nil, "nil function")
 	r := request{g: g, f: f, options: g.parseOptions(opts)}
 	r.options.requireNoSeries()
-	if r.options.coalescesAt == 0 { // Allocate outside the lock, unless the task may not be needed.
-		r.task = r.options.newTask(f, r.options.keepSettings())
-	}
 	return r
 }
 
@@ -91,22 +87,19 @@ func (r *request) add(now int64, due dueTime) {
 	}
 	if o.coalescesAt > 0 && g.phase == open && o.ownContextErr() == nil {
 		k := o.claims[o.coalescesAt-1].ref.acquire(now)
-		kept := k.pendingTask()
-		k.release()
-		if kept != nil {
+		defer k.release() // not before the new task has it, or a new key would be made twice
+		if kept := k.pendingTask(); kept != nil {
 			g.coalesced++
 			g.join(kept, &o.settings, now, due)
 			r.result, r.refusal, r.coalesced = Task{g: g, item: kept.item}, nil, true
 			return
 		}
 	}
-	if r.task == nil {
-		r.task = o.newTask(r.f, o.keepSettings())
-	}
-	if r.refusal = g.accept(r.task, o, now); r.refusal == nil {
-		g.watchContext(r.task)
-		g.schedule(r.task, now, due)
-		r.result = Task{g: g, item: r.task.item}
+	t := g.spareTask(o, r.f, o.keepSettings())
+	if r.refusal = g.accept(t, o, now); r.refusal == nil {
+		g.watchContext(t)
+		g.schedule(t, now, due)
+		r.result = Task{g: g, item: t.item}
 	}
 }
 

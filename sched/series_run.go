@@ -110,8 +110,8 @@ func (r *run) started(*task) {
 	}
 }
 
-func (r *run) ended(t *task, err error) {
-	s, g := r.series, r.series.g
+func (r *run) ended(g *Group, t *task, err error) {
+	s := r.series
 	if !r.start.IsZero() {
 		s.status.Running--
 		s.status.LastDuration, s.status.LastErr = time.Since(r.start), err

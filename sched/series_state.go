@@ -55,11 +55,11 @@ func (s *series) init(g *Group, schedule Schedule, f function, o *taskOptions) {
 // A timer is a series as the client of its timer task.
 type timer struct{ series *series }
 
-func (timer) run(context.Context) error { panic("sched: the timer of a series was run") }
-func (timer) started(*task)             {}
-func (timer) finished(*task, verdict)   {}
-func (timer) explain(err error) error   { return err }
-func (timer) ended(*task, error)        {}
+func (timer) run(context.Context) error  { panic("sched: the timer of a series was run") }
+func (timer) started(*task)              {}
+func (timer) finished(*task, verdict)    {}
+func (timer) explain(err error) error    { return err }
+func (timer) ended(*Group, *task, error) {}
 
 func (s *series) ended() bool { return s.timer.state == absent }
 

@@ -132,20 +132,6 @@ func (o *taskOptions) keepSettings() *settings {
 	return o.clone()
 }
 
-// costs returns the cost for each key, or nil if all are 1.
-func (o *taskOptions) costs() *[maxKeys]int {
-	for _, c := range o.claims {
-		if c.cost != 1 {
-			costs := new([maxKeys]int)
-			for i, c := range o.claims {
-				costs[i] = c.cost
-			}
-			return costs
-		}
-	}
-	return nil
-}
-
 func (o *taskOptions) needExtra() *extraSettings {
 	o.extra = &o.extraStorage
 	return o.extra

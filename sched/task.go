@@ -2,7 +2,6 @@ package sched
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/tocklib/tock/internal/engine"
@@ -60,17 +59,17 @@ type client interface {
 	explain(err error) error
 	// ended tells that t has ended, in the state that it now has. The group does not
 	// touch t again.
-	ended(t *task, err error)
+	ended(g *Group, t *task, err error)
 }
 
 // A function is the client of a task that works for nothing but its caller.
 type function func(context.Context) error
 
-func (f function) run(ctx context.Context) error { return f(ctx) }
-func (function) started(*task)                   {}
-func (function) finished(*task, verdict)         {}
-func (function) explain(err error) error         { return err }
-func (function) ended(*task, error)              {}
+func (f function) run(ctx context.Context) error  { return f(ctx) }
+func (function) started(*task)                    {}
+func (function) finished(*task, verdict)          {}
+func (function) explain(err error) error          { return err }
+func (function) ended(g *Group, t *task, _ error) { g.recycle(t) }
 
 // allocateTask needs no lock.
 func allocateTask(keyed bool) *task {
@@ -87,38 +86,38 @@ func allocateTask(keyed bool) *task {
 
 // newTask returns a task for the keys of o. It needs no lock.
 func (o *taskOptions) newTask(c client, s *settings) *task {
-	t := allocateTask(len(o.claims) > 0)
-	t.client = c
-	return o.fill(t, s)
+	return o.fill(allocateTask(len(o.claims) > 0), c, s)
 }
 
-func (o *taskOptions) fill(t *task, s *settings) *task {
-	t.settings, t.coalescesAt = s, o.coalescesAt
-	if t.link != nil {
-		t.link.costs = o.costs()
+// spareTask is newTask for a client that keeps no task after its end, and recycles it.
+func (g *Group) spareTask(o *taskOptions, c client, s *settings) *task {
+	if t := g.spareTasks[min(len(o.claims), 1)].take(); t != nil {
+		return o.fill(t, c, s)
+	}
+	return o.newTask(c, s)
+}
+
+func (o *taskOptions) fill(t *task, c client, s *settings) *task {
+	t.client, t.settings, t.coalescesAt = c, s, o.coalescesAt
+	for i, claim := range o.claims {
+		if claim.cost != 1 && t.link.costs == nil {
+			t.link.costs = &[maxKeys]int{1, 1, 1, 1, 1, 1, 1, 1}
+		}
+		if t.link.costs != nil {
+			t.link.costs[i] = claim.cost
+		}
 	}
 	return t
 }
 
-// spareTasks has tasks without and with a link, from clients that keep none after its end.
-var spareTasks = [2]sync.Pool{
-	{New: func() any { return allocateTask(false) }},
-	{New: func() any { return allocateTask(true) }},
-}
-
-// spareTask is newTask for a client that will recycle the task, and sets itself in it.
-func (o *taskOptions) spareTask(s *settings) *task {
-	return o.fill(spareTasks[min(len(o.claims), 1)].Get().(*task), s)
-}
-
-func (t *task) recycle() {
+func (g *Group) recycle(t *task) {
 	*t = task{link: t.link}
 	if t.link == nil {
-		spareTasks[0].Put(t)
+		g.spareTasks[0].put(t)
 		return
 	}
-	*t.link = link{}
-	spareTasks[1].Put(t)
+	t.link.lane = nil
+	g.spareTasks[1].put(t)
 }
 
 // describe returns an error of t as the user is to get it.
@@ -262,7 +261,7 @@ func (g *Group) end(t *task, outcome state, err error) {
 		g.unflushed = append(g.unflushed, described)
 	}
 	g.tell(t.onDone, described)
-	t.client.ended(t, err)
+	t.client.ended(g, t, err)
 	if endsGroup {
 		g.fail(described)
 	}

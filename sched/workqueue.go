@@ -5,7 +5,6 @@ import (
 	"context"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/tocklib/tock/internal/clock"
@@ -36,7 +35,7 @@ type WorkQueue[K comparable] struct {
 	settings *settings    // of its task
 	inbox    inbox[K]
 	keys     table[K, workItem[K]]
-	spares   sync.Pool // of *workItem[K]
+	spares   spares[workItem[K]]
 	reporter workQueueReporter
 
 	tasks, running int
@@ -119,7 +118,7 @@ func (q *WorkQueue[K]) add(item *workItem[K], call addCall[K], o *taskOptions, s
 	if s == nil {
 		s = o.clone()
 	}
-	t := o.spareTask(s)
+	t := g.spareTask(o, nil, s)
 	if why := q.accept(t, item, call, o); why != nil {
 		g.refuse(why, s, true)
 		return nil
@@ -145,7 +144,7 @@ func (q *WorkQueue[K]) accept(t *task, item *workItem[K], call addCall[K], o *ta
 		t.client, t.due, item.next = item, call.due, t
 		return nil
 	}
-	if item, _ = q.spares.Get().(*workItem[K]); item == nil {
+	if item = q.spares.take(); item == nil {
 		item = new(workItem[K])
 	}
 	item.queue, item.key, item.current, t.client = q, call.key, t, item
@@ -223,8 +222,8 @@ func (w *workItem[K]) finished(t *task, v verdict) {
 	}
 }
 
-func (w *workItem[K]) ended(t *task, _ error) {
-	q, g := w.queue, w.queue.g
+func (w *workItem[K]) ended(g *Group, t *task, _ error) {
+	q := w.queue
 	q.tasks--
 	switch {
 	case t == w.next:
@@ -236,10 +235,10 @@ func (w *workItem[K]) ended(t *task, _ error) {
 	default:
 		q.keys.remove(w.slot)
 		*w = workItem[K]{}
-		q.spares.Put(w)
+		q.spares.put(w)
 	}
 	if t == q.inbox.sentinel {
 		q.closeInbox()
 	}
-	t.recycle()
+	g.recycle(t)
 }
