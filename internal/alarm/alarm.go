@@ -3,8 +3,8 @@
 //
 // To wake an idle process costs some 20 µs, which is a hundred brief callbacks. So all
 // real alarms of the process stand in one queue, behind one runtime timer. An alarm that
-// is due within its slack of the last wake-up has company. It waits for the next multiple
-// of that slack, as do all others like it.
+// is due soon after the last wake-up has company. It waits for the next multiple of its
+// slack, as do all others like it.
 //
 // A runtime timer is punctual while the process is busy, as the scheduler looks at timers
 // between goroutines. But an idle process on Linux sleeps in epoll, in whole milliseconds.
@@ -36,6 +36,10 @@ func (s Slack) After(at int64) int64 { return at | int64(s) }
 
 // Before returns the last such time up to now.
 func (s Slack) Before(now int64) int64 { return (now+1)&^int64(s) - 1 }
+
+// near returns how soon after a wake-up an alarm has company. That is less than any delay
+// that has this slack, so a timer that sets itself again is no company for itself.
+func (s Slack) near() int64 { return clock.Add(int64(s), time.Duration(s/4*3)) }
 
 // An Alarm calls a function on a goroutine that has nothing else to do. Its owner
 // serialises all calls.

@@ -56,7 +56,7 @@ func (q *queue) wake(now int64, due []*Alarm) []*Alarm {
 func (q *queue) delayForCompany() {
 	for len(q.alarms) > 0 && q.lastWake > 0 {
 		a := q.alarms[0]
-		if a.due == a.slack.After(a.at) || a.at-q.lastWake > int64(a.slack) {
+		if a.due == a.slack.After(a.at) || a.at-q.lastWake > a.slack.near() {
 			return
 		}
 		a.due = a.slack.After(a.at)

@@ -28,7 +28,7 @@ func ringAll(t *testing.T, alarms int, gap func() time.Duration, span time.Durat
 
 func TestAlarmsWithNoCompanyAreExact(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
-	gap := func() time.Duration { return 1100*time.Microsecond + time.Duration(rng.IntN(1e7)) }
+	gap := func() time.Duration { return 2*time.Duration(Tick) + time.Duration(rng.IntN(1e7)) }
 	if wakes, longest := ringAll(t, 1, gap, time.Second); longest != 0 || wakes < 100 {
 		t.Errorf("in %d wake-ups an alarm waited %v", wakes, longest)
 	}

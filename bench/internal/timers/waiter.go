@@ -19,8 +19,9 @@ type Waiter struct {
 	lateness []atomic.Int64 // of its latest firings; nil in most of a crowd
 }
 
-// samples is about how many firings have their lateness kept.
-const samples = 1 << 16
+// sampled is the most waiters that have their lateness kept. That gives thousands of
+// figures, and few cache misses that are the measuring's own.
+const sampled = 256
 
 // newWaiters returns n waiters with delays from least to most, which are first due at
 // random times within the longest delay.
@@ -31,7 +32,7 @@ func newWaiters(n int, least, most time.Duration) []Waiter {
 		w := &waiters[i]
 		w.due, w.least = now+time.Duration(random.Int64N(int64(most))), least
 		w.spread = load.SeededPicker(int((most-least)/time.Microsecond), random.Uint64())
-		if i%(1+n*kept/samples/8) == 0 {
+		if i%(1+n/sampled) == 0 {
 			w.lateness = make([]atomic.Int64, kept)
 		}
 	}
