@@ -16,10 +16,10 @@ import (
 //  1. Survey the kinds that may have changed, without locks: their rules, their first
 //     jobs that have no tenant, and whether tenants are waiting (survey.go).
 //  2. Lock the kinds that have limits, and count their running jobs (limits.go).
-//  3. Peek at the tenants whose turn is next (tickets.go).
+//  3. Peek at the tenants whose turn is next (turns.go).
 //  4. Plan, and read further where the plan asks for that (source.go).
 //  5. Take the jobs, skipping locked rows (take.go).
-//  6. Store what was spent, whose turn it is, and which tenants can sleep.
+//  6. Store what was spent, whose turn it is, and which tenants can sleep (tickets.go).
 //
 // What the claimer knows may be out of date, because other workers take jobs too. That
 // can make a claim smaller or bend its order, but the take checks all that must hold.
