@@ -112,3 +112,18 @@ func testDroppedBatches(t *testing.T, j *journal, ending, listener string) {
 	}
 	j.want(t, strings.Split(want, ",")...)
 }
+
+func TestWaitHasEveryDroppedBatchButPrintsOnlyAFew(t *testing.T) {
+	inBubble(t, func(t *testing.T, _ *journal) {
+		const keys = 1000
+		g := sched.New(t.Context())
+		b := sched.NewBatcher(g, 10, time.Hour, func(context.Context, int, []int) error { return nil })
+		for key := range keys {
+			is(t, "Add", b.Add(key, key), nil)
+		}
+		g.Stop()
+		err := g.Wait()
+		equal(t, "errors", len(err.(interface{ Unwrap() []error }).Unwrap()), keys) //nolint:errorlint // the joining is under test
+		equal(t, "the text is short", len(err.Error()) < 1000, true)
+	})
+}

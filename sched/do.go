@@ -1,6 +1,11 @@
 package sched
 
-import "context"
+import (
+	"context"
+	"errors"
+)
+
+var errGoexit = errors.New("sched: the function of Do called runtime.Goexit")
 
 // Do runs f in g, under its limits and with the given options, and returns the result
 // of the last attempt. The error is the caller's alone: it does not go to the error
@@ -77,8 +82,9 @@ type call[T any] struct {
 }
 
 func (c *call[T]) run(ctx context.Context) (err error) {
-	c.result = *new(T) // in case f does not return
+	c.result, c.err = *new(T), errGoexit // in case f does not return
 	c.result, err = c.f(ctx)
+	c.err = nil
 	return err
 }
 
@@ -87,6 +93,8 @@ func (*call[T]) finished(*task, verdict) {}
 func (*call[T]) explain(err error) error { return err }
 
 func (c *call[T]) ended(_ *Group, t *task, err error) {
-	c.err = t.named(err)
+	if err != nil {
+		c.err = t.named(err)
+	}
 	close(c.done)
 }

@@ -3,6 +3,8 @@ package sched_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"runtime"
 	"testing"
 	"time"
 
@@ -65,4 +67,14 @@ func TestDoAllocatesLittle(t *testing.T) {
 	if n := testing.AllocsPerRun(1000, func() { _, _ = sched.Do(t.Context(), g, f, l.Key("a")) }); n > 8 {
 		t.Errorf("%v allocations", n)
 	}
+}
+
+func TestDoMakesUpNoResultForAFunctionThatExits(t *testing.T) {
+	inBubble(t, func(t *testing.T, _ *journal) {
+		_, err := sched.Do(t.Context(), sched.New(t.Context()), func(context.Context) (int, error) {
+			runtime.Goexit()
+			return 1, nil
+		})
+		equal(t, "error", fmt.Sprint(err), "sched: the function of Do called runtime.Goexit")
+	})
 }

@@ -3,6 +3,7 @@ package sched
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/tocklib/tock/internal/clock"
 	"github.com/tocklib/tock/internal/engine"
@@ -118,7 +119,10 @@ func (g *Group) outcome() error {
 	if len(g.unflushed) == 0 {
 		return g.result
 	}
-	return errors.Join(append([]error{g.result}, g.unflushed...)...)
+	if g.result == nil {
+		return &manyErrors{slices.Clone(g.unflushed)}
+	}
+	return &manyErrors{append([]error{g.result}, g.unflushed...)}
 }
 
 func (g *Group) idle() bool {

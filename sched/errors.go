@@ -83,6 +83,19 @@ func (e *endedBetweenAttempts) Error() string {
 
 func (e *endedBetweenAttempts) Unwrap() []error { return []error{e.why, e.last} }
 
+// manyErrors joins errors as [errors.Join] does, but its text has only the first few.
+type manyErrors struct{ all []error }
+
+func (e *manyErrors) Error() string {
+	const shown = 5
+	if len(e.all) <= shown {
+		return errors.Join(e.all...).Error()
+	}
+	return fmt.Sprintf("%v\nand %d more", errors.Join(e.all[:shown]...), len(e.all)-shown)
+}
+
+func (e *manyErrors) Unwrap() []error { return e.all }
+
 // A PanicError is a task's panic, caught under [WithRecover].
 type PanicError struct {
 	Value any    // given to panic

@@ -88,6 +88,11 @@ func (g *Group) retryListener(t *task) func(Info, error) {
 	}
 }
 
+// logLastFailure is for the key of a work queue whose group has no error handler.
+func (g *Group) logLastFailure(err error) {
+	slog.ErrorContext(g.parent, "sched: a key of a work queue failed, and is not retried", "error", err)
+}
+
 // conclude ends an attempt, and with it the task, unless that is retried.
 func (g *Group) conclude(t *task, v verdict) {
 	t.attempt = nil

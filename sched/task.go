@@ -253,12 +253,14 @@ func (g *Group) end(t *task, outcome state, err error) {
 	described := t.describe(err)
 	isError := outcome == failed && !t.awaited
 	mustBeHeard := isError || t.holdsValues && err != nil && t.onDone == nil
-	endsGroup := isError && g.onError == nil && g.phase != hasFailed
+	endsGroup := isError && g.onError == nil && g.phase != hasFailed && !t.ofWorkQueue
 	switch {
 	case mustBeHeard && g.onError != nil:
 		g.tell(g.onError, described)
 	case mustBeHeard && t.holdsValues && !endsGroup:
 		g.unflushed = append(g.unflushed, described)
+	case mustBeHeard && t.ofWorkQueue:
+		g.tell(g.logLastFailure, described)
 	}
 	g.tell(t.onDone, described)
 	t.client.ended(g, t, err)

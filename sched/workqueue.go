@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"time"
+	"weak"
 
 	"github.com/tocklib/tock/internal/clock"
 	"github.com/tocklib/tock/internal/engine"
@@ -17,9 +18,9 @@ import (
 //
 // Unless [Retry] is given, a key that fails is retried until it succeeds or its error is
 // [Permanent], with pauses that grow from 5 ms to 5 minutes. A failure that is retried
-// goes to [OnRetry], or else to the group's error handler, or else to [log/slog], and
-// does not end the group. One that is not retried is an error of the group like any
-// other. Each comes as a [*KeyError].
+// goes to [OnRetry], or else to the group's error handler, or else to [log/slog]. One
+// that is not retried goes to the handler, or else to slog. None ends the group, since
+// one bad key must not stop all others. Each comes as a [*KeyError].
 //
 // The pause grows with the key's failures in a row, whatever is added meanwhile. An Add
 // during a run that then fails waits out the pause. An Add during the pause cuts it
@@ -35,6 +36,7 @@ type WorkQueue[K comparable] struct {
 	settings *settings    // of its task
 	inbox    inbox[K]
 	keys     table[K, workItem[K]]
+	holds    map[K]int64 // of keys that RetryAfter holds back, and that have no task
 	spares   spares[workItem[K]]
 	reporter workQueueReporter
 
@@ -106,7 +108,9 @@ func (q *WorkQueue[K]) add(item *workItem[K], call addCall[K], o *taskOptions, s
 		g.refuse(ErrStopped, &o.settings, true)
 		return nil
 	}
-	if item != nil {
+	if item == nil {
+		call.due = max(call.due, q.holds[call.key])
+	} else {
 		call.due = max(call.due, item.holdUntil)
 		if kept := item.pendingTask(); kept != nil {
 			g.coalesced++
@@ -148,13 +152,46 @@ func (q *WorkQueue[K]) accept(t *task, item *workItem[K], call addCall[K], o *ta
 		item = new(workItem[K])
 	}
 	item.queue, item.key, item.current, t.client = q, call.key, t, item
+	item.holdUntil = q.holds[call.key]
 	item.slot = q.keys.add(call.key, call.hash, item)
 	g.schedule(t, call.now, dueTime{at: call.due})
 	return nil
 }
 
+// keepHold remembers the hold of a key whose last task has ended, for as long as it lasts. Its
+// timer refers to q weakly, so that an idle group can be collected meanwhile.
+func (q *WorkQueue[K]) keepHold(key K, until int64) {
+	left := until - q.g.now()
+	if left <= 0 || q.holds[key] == until {
+		return
+	}
+	if q.holds == nil {
+		q.holds = map[K]int64{}
+	}
+	q.holds[key] = until
+	self := weak.Make(q)
+	time.AfterFunc(time.Duration(left), func() {
+		if q := self.Value(); q != nil {
+			q.forgetHold(key, until)
+		}
+	})
+}
+
+// forgetHold takes the lock itself.
+func (q *WorkQueue[K]) forgetHold(key K, until int64) {
+	q.g.queue.Lock()
+	defer q.g.queue.Unlock()
+	if q.holds[key] == until {
+		delete(q.holds, key)
+	}
+	if len(q.holds) == 0 {
+		q.holds = nil // A map does not shrink.
+	}
+}
+
 // Remove keeps key from running if it is waiting, and reports whether it was. It also
-// forgets the key's failures. A run in progress goes on, and is retried if it fails.
+// forgets the key's failures, but not a hold by [RetryAfter]. A run in progress goes on, and
+// is retried if it fails.
 func (q *WorkQueue[K]) Remove(key K) bool {
 	hash := hashOf(key)
 	q.mustExist()
@@ -233,6 +270,9 @@ func (w *workItem[K]) ended(g *Group, t *task, _ error) {
 		w.current, w.next = w.next, nil
 		g.schedule(w.current, g.now(), dueTime{at: max(w.current.due, w.holdUntil)})
 	default:
+		if w.holdUntil != 0 {
+			q.keepHold(w.key, w.holdUntil)
+		}
 		q.keys.remove(w.slot)
 		*w = workItem[K]{}
 		q.spares.put(w)

@@ -232,11 +232,54 @@ func TestWorkQueueRetriesForEverAndSomebodyHears(t *testing.T) {
 	}
 }
 
-func TestLastFailureOfAKeyIsAnErrorOfTheGroup(t *testing.T) {
-	inBubble(t, func(t *testing.T, _ *journal) {
+func TestLastFailureOfAKeyIsHeardAndStopsNoOtherKey(t *testing.T) {
+	var logged strings.Builder
+	defer slog.SetDefault(slog.Default())
+	slog.SetDefault(slog.New(slog.NewTextHandler(&logged, nil)))
+	inBubble(t, func(t *testing.T, j *journal) {
 		g := sched.New(t.Context())
-		sched.NewWorkQueue(g, func(context.Context, int) error { return sched.Permanent(errBoom) }).Add(1, 0)
-		equal(t, "Wait", fmt.Sprint(g.Wait()), "1: boom")
+		q := sched.NewWorkQueue(g, func(_ context.Context, key string) error {
+			j.note(key)
+			return map[string]error{"bad": sched.Permanent(errBoom)}[key]
+		})
+		q.Add("bad", 0)
+		q.Add("good", sec)
+		is(t, "Wait", g.Wait(), nil)
+		j.want(t, "bad@0s", "good@1s")
+		equal(t, "lines in the log", strings.Count(logged.String(), `error="bad: boom"`), 1)
+	})
+}
+
+func TestRetryAfterHoldsAKeyAlsoAfterItsLastAttempt(t *testing.T) {
+	eachQueue(t, func(t *testing.T, j *journal, _ *sched.Group, open opener) {
+		add := open(j.task("run", 0, sched.RetryAfter(errBoom, time.Minute)), sched.Retry(1, sec, sec))
+		for range 30 {
+			add(0)
+			pass(sec)
+		}
+		pass(time.Hour)
+		add(0)
+		pass(0)
+		j.want(t, "run@0s", "run@1m0s", "run@1h0m30s")
+	})
+}
+
+func TestRemoveDoesNotLiftTheHoldOfRetryAfter(t *testing.T) {
+	inBubble(t, func(t *testing.T, j *journal) {
+		g := sched.New(t.Context(), ignoreErrors())
+		defer g.Stop()
+		q := sched.NewWorkQueue(g, func(_ context.Context, key string) error {
+			j.note(key)
+			return sched.RetryAfter(errBoom, time.Minute)
+		})
+		for range 5 {
+			q.Add("a", 0)
+			pass(sec)
+			q.Remove("a")
+		}
+		q.Add("a", 0)
+		pass(time.Minute)
+		j.want(t, "a@0s", "a@1m0s")
 	})
 }
 
