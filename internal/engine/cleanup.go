@@ -55,11 +55,12 @@ func (s *Shard[E]) clean() {
 	s.Lock()
 	defer s.Unlock()
 	s.owner.Cleanup()
+	s.finishRemoving()
 	for s.wheel.Sparse() {
 		s.wheel.Shrink()
 		s.Yield()
 	}
-	if s.wheel.Len() == 0 {
+	if s.Len() == 0 {
 		s.Disarm() // the alarm would keep the owner from being collected
 	}
 }

@@ -148,7 +148,7 @@ func (q *Queue[V]) Park(id ID) { q.unfile(q.item(id)) }
 
 func (q *Queue[V]) unfile(it *item[V]) {
 	if it.place != wheel.Nowhere {
-		q.shard.Remove(it.place)
+		q.shard.Remove(it.place, it.deadline)
 		it.place = wheel.Nowhere
 	}
 }

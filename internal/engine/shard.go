@@ -49,6 +49,7 @@ type Shard[E comparable] struct {
 	now        int64 // the latest time that is known to have come
 	slack      slackKeeper
 	wheel      wheel.Wheel[E]
+	removed    []wheel.Place // of entries that the wheel still has
 
 	config   *Config
 	owner    Owner[E]
@@ -75,7 +76,7 @@ func (s *Shard[E]) Config() *Config { return s.config }
 func (s *Shard[E]) Now() int64 { return s.now }
 
 // Len returns the number of entries.
-func (s *Shard[E]) Len() int { return s.wheel.Len() }
+func (s *Shard[E]) Len() int { return s.wheel.Len() - len(s.removed) }
 
 // IsShort reports whether an entry with the given delay may wait less than a tick, and
 // so must be made known through Add or Hasten. It needs no lock.
@@ -142,10 +143,26 @@ func (s *Shard[E]) Overdue(now int64, deadline func(E) int64) time.Duration {
 	return 0
 }
 
-// Remove takes out the entry at a place.
-func (s *Shard[E]) Remove(at wheel.Place) {
-	s.wheel.Remove(at)
-	s.shrinkLater()
+// Remove takes out the entry at a place, which was filed under the given deadline.
+//
+// Nothing happens before the next ring to an entry that is not due. So those are taken out
+// several at a time, and the cache misses on their pages overlap.
+func (s *Shard[E]) Remove(at wheel.Place, deadline int64) {
+	const batch = 16
+	if deadline <= s.now {
+		s.wheel.Remove(at)
+		s.shrinkLater()
+	} else if s.removed = append(s.removed, at); len(s.removed) == batch {
+		s.finishRemoving()
+	}
+}
+
+func (s *Shard[E]) finishRemoving() {
+	if len(s.removed) > 0 {
+		s.wheel.RemoveAll(s.removed)
+		s.removed = s.removed[:0]
+		s.shrinkLater()
+	}
 }
 
 // RemoveEach takes out entries, given the page of each.
@@ -157,12 +174,14 @@ func (s *Shard[E]) RemoveEach(entries []E, pages []wheel.Page) {
 // Clear removes every entry, in constant time.
 func (s *Shard[E]) Clear() {
 	s.wheel.Init(s.owner)
+	s.removed = nil
 	s.Disarm()
 }
 
 // Disarm stops the alarm of a shard that has no entry. Remove leaves the alarm set,
 // since a shard that empties usually refills at once.
 func (s *Shard[E]) Disarm() {
+	s.finishRemoving()
 	if s.armed != Never {
 		s.arm(Never, 0)
 	}
@@ -219,6 +238,7 @@ func (s *Shard[E]) ring() {
 // advance makes ready what the alarm has rung for. What has come due in the moments since
 // then stays for the next wake-up, which saves sorting its slot.
 func (s *Shard[E]) advance() {
+	s.finishRemoving()
 	until := s.armedSlack.Before(s.now)
 	if s.armed <= s.now {
 		until = max(until, s.armed)

@@ -93,6 +93,19 @@ func (w *Wheel[E]) DueAt(n Page) int64 {
 // Remove takes out the entry at a place.
 func (w *Wheel[E]) Remove(at Place) { w.remove(at.Page(), w.pages.at(at.Page()), at.position()) }
 
+// RemoveAll is Remove for several places. It reads all their pages first, so that the cache
+// misses overlap.
+func (w *Wheel[E]) RemoveAll(places []Place) {
+	var sum uint16
+	for _, at := range places {
+		sum += w.pages.at(at.Page()).live
+	}
+	w.prefetched = sum
+	for _, at := range places {
+		w.Remove(at)
+	}
+}
+
 // Holds reports whether e is in page n, which may be any number.
 func (w *Wheel[E]) Holds(n Page, e E) bool { return w.pages.Find(uint32(n)).find(e) >= 0 }
 
