@@ -7,7 +7,7 @@ import (
 
 // Sleep pauses the calling goroutine for at least d. It returns at once if d is
 // not positive.
-func Sleep(d time.Duration) { defaultWheel.Sleep(d) }
+func Sleep(d time.Duration) { time.Sleep(defaultWheel.wheel.BeforeSleep(d)) }
 
 // SleepContext is [Sleep], but returns ctx.Err() as soon as ctx ends, or if it
 // already has.
@@ -16,14 +16,14 @@ func SleepContext(ctx context.Context, d time.Duration) error {
 }
 
 // Sleep is [Sleep] on w.
-func (w *Wheel) Sleep(d time.Duration) { w.wheel.Sleep(d, nil) }
+func (w *Wheel) Sleep(d time.Duration) { time.Sleep(w.wheel.BeforeSleep(d)) }
 
 // SleepContext is [SleepContext] on w.
 func (w *Wheel) SleepContext(ctx context.Context, d time.Duration) error {
 	if ctx == nil {
 		panic("tock: nil context")
 	}
-	if ctx.Err() == nil && w.wheel.Sleep(d, ctx.Done()) {
+	if ctx.Err() == nil && w.wheel.SleepUnless(ctx.Done(), d) {
 		return nil
 	}
 	return ctx.Err()

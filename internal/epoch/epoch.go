@@ -35,7 +35,7 @@ import (
 // Delays from MinDelay to MaxDelay can be stamped. Beside the first an epoch is brief, and
 // the second is within the reach of the history.
 const (
-	MinDelay = time.Second
+	MinDelay = 200 * time.Millisecond
 	MaxDelay = 70 * time.Minute
 )
 

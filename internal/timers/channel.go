@@ -82,18 +82,22 @@ func (w *Wheel) NewTicker(t *waker.Ticker, period time.Duration) {
 	t.Start(&w.waker, period)
 }
 
-// Sleep reports whether d passed before done, which may be nil, was closed.
-func (w *Wheel) Sleep(d time.Duration, done <-chan struct{}) bool {
+// BeforeSleep returns how long the caller must now call time.Sleep for. It does not do that
+// itself, since each frame under a sleeping goroutine is a cache miss when that wakes.
+func (w *Wheel) BeforeSleep(d time.Duration) time.Duration {
 	w.checkUse()
-	left, wakeUp := w.waker.After(d)
-	if done == nil || left <= 0 {
-		time.Sleep(left)
-		return true
-	}
-	return w.sleepUnless(done, left, wakeUp)
+	left, _ := w.waker.After(d)
+	return left
 }
 
-func (w *Wheel) sleepUnless(done <-chan struct{}, d time.Duration, wakeUp engine.Handle) bool {
+// SleepUnless reports whether d passed before done was closed.
+func (w *Wheel) SleepUnless(done <-chan struct{}, d time.Duration) bool {
+	w.checkUse()
+	d, wakeUp := w.waker.After(d)
+	if done == nil || d <= 0 {
+		time.Sleep(d)
+		return true
+	}
 	select {
 	case <-time.After(d):
 		return true

@@ -94,14 +94,14 @@ func (t *Ticker) setBeat(period time.Duration) {
 
 func (w *Waker) count(b *Beat, n int) {
 	w.beats.count += n
-	if !w.queue.IsShort(b.period) {
+	if b.period >= shortDelay {
 		w.beats.rate += int64(n) * int64(time.Hour/max(b.period, leastPause))
 	}
 }
 
 // follow files a Beat under its next tick, unless it is one of a crowd.
 func (w *Waker) follow(b *Beat, now int64) {
-	if w.beats.areCrowd() && !w.isFine() && !w.queue.IsShort(b.period) {
+	if w.beats.areCrowd() && !w.isFine() && b.period >= shortDelay {
 		w.queue.Park(b.item.ID())
 		w.beats.anyParked = true
 		return

@@ -25,6 +25,9 @@ const (
 	crowdTime = 100 * time.Millisecond
 )
 
+// Under shortDelay, the millisecond by which the runtime may be late is over half the delay.
+const shortDelay = 2 * time.Millisecond
+
 // A Waker wakes the process for timers of the runtime. It is safe for concurrent use.
 type Waker struct {
 	off     bool // in a bubble, and where alarms are no better than the runtime's timers
@@ -50,16 +53,19 @@ func (w *Waker) Init(config *engine.Config) {
 // After wakes the process once d has passed, if that is worth while. It returns what is
 // left of d, and a handle for Cancel, which may be zero.
 func (w *Waker) After(d time.Duration) (left time.Duration, h engine.Handle) {
-	short := w.queue.IsShort(d)
-	if d <= 0 || w.off || !short && w.inCrowd() {
+	if d <= 0 || w.off || d >= shortDelay && w.inCrowd() {
 		return d, h
 	}
+	return w.add(d)
+}
+
+func (w *Waker) add(d time.Duration) (left time.Duration, h engine.Handle) {
 	now, current := clock.Read()
 	if current != clock.Real {
 		return d, h
 	}
 	at := clock.Add(now, d)
-	if short {
+	if d < shortDelay && !w.isFine() {
 		w.addShort(now, at)
 	} else {
 		h = w.addLong(now, at)
