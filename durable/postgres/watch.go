@@ -109,12 +109,15 @@ func (b *backend) requireSession(ctx context.Context, conn *pgx.Conn) error {
 	}
 	return b.workers.transact(ctx, func(other *transaction) error {
 		for range tries {
+			// conn asks twice in a row. If the two only took turns, a pooler that hands out two
+			// sessions in rotation would always give each the same one.
 			borrowed, errOther := processOf(other.conn)
-			again, err := processOf(conn)
-			if err = errors.Join(errOther, err); err != nil {
+			first, errFirst := processOf(conn)
+			second, errSecond := processOf(conn)
+			if err := errors.Join(errOther, errFirst, errSecond); err != nil {
 				return err
 			}
-			if borrowed == own || again != own {
+			if borrowed == own || first != own || second != own {
 				b.pooled.Store(true)
 				return fmt.Errorf("%w: it is behind a pooler in transaction mode, such as PgBouncer", store.ErrCannotWatch)
 			}

@@ -21,7 +21,11 @@ type Deadline struct {
 }
 
 // NewDeadline returns a Deadline that is not set.
-func (w *Wheel) NewDeadline() *Deadline { return &Deadline{entry: w.unstartedEntry(nil)} }
+func (w *Wheel) NewDeadline() *Deadline {
+	d := new(Deadline)
+	w.makeEntry(&d.entry, nil)
+	return d
+}
 
 // callback returns what an entry calls.
 func (t *Timer) callback() func() {

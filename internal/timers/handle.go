@@ -24,8 +24,7 @@ func (w *Wheel) Init(t *Timer, f func()) {
 	if !t.isHandle() {
 		t.release()
 		t.storeAnchor(nil)
-		entry := w.unstartedEntry(action)
-		t.setEntry(&entry)
+		t.setEntry(w.makeEntry(new(Timer), action))
 		return
 	}
 	entry := t.ownEntry()
@@ -35,8 +34,10 @@ func (w *Wheel) Init(t *Timer, f func()) {
 	entry.storeAnchor(w.unstarted)
 }
 
-func (w *Wheel) unstartedEntry(action unsafe.Pointer) Timer {
-	return Timer{action: action, state: uint64(w.custom), anchor: unsafe.Pointer(w.unstarted)}
+// makeEntry makes t, which is new, an entry that has not been started. It returns t.
+func (w *Wheel) makeEntry(t *Timer, action unsafe.Pointer) *Timer {
+	t.action, t.state, t.anchor = action, uint64(w.custom), unsafe.Pointer(w.unstarted)
+	return t
 }
 
 // setEntry makes t a handle. The atomic store of a pointer also keeps t off the stack, where
@@ -71,8 +72,7 @@ func (t *Timer) ownEntry() *Timer {
 		if b.pending(original) {
 			panic(copied)
 		}
-		entry := b.wheel.unstartedEntry(original.action)
-		t.setEntry(&entry)
+		t.setEntry(b.wheel.makeEntry(new(Timer), original.action))
 	}
 	return t.entry()
 }

@@ -55,8 +55,7 @@ func newWorld(from start) *world {
 	w.bystander.action = actionOf(func() { w.bystanderRuns++ })
 	w.shards.first.start(w.bystander, 0, bystanderTime)
 	w.shards.first.fileRecent()
-	entry := w.unstartedEntry(actionOf(w.fired))
-	w.timer = &entry
+	w.timer = w.makeEntry(new(Timer), actionOf(w.fired))
 	for _, c := range from.calls {
 		c.do(w)
 	}

@@ -69,8 +69,8 @@ func TestIdleTimerLeavesAShardThatItHadToWaitFor(t *testing.T) {
 func TestPostponingByAShortDelayHastensTheAlarm(t *testing.T) {
 	const due, delay = int64(1 << 50), int64(100 * time.Microsecond) // due begins a tick, and is days away
 	w, timer := newWheel(Unlimited), new(Timer)
-	entry := w.unstartedEntry(actionOf(func() {}))
-	timer.setEntry(&entry)
+	entry := w.makeEntry(new(Timer), actionOf(func() {}))
+	timer.setEntry(entry)
 	defer timer.Stop()
 	entry.resetAt(0, clock.Real, due)
 	entry.resetAt(due-delay/2, clock.Real, due+delay/2)
