@@ -123,7 +123,7 @@ func TestWaitHasEveryDroppedBatchButPrintsOnlyAFew(t *testing.T) {
 		}
 		g.Stop()
 		err := g.Wait()
-		equal(t, "errors", len(err.(interface{ Unwrap() []error }).Unwrap()), keys) //nolint:errorlint // the joining is under test
+		equal(t, "errors", len(err.(interface{ Unwrap() []error }).Unwrap()), keys)
 		equal(t, "the text is short", len(err.Error()) < 1000, true)
 	})
 }

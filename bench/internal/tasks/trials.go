@@ -55,7 +55,7 @@ func trials() []trial {
 	}, {
 		Workload: workload{
 			Name: Storm, About: "tasks scheduled in random order come due at a million a second",
-			Size: load.Million, Default: true, QuickRounds: 1, Metrics: load.StormMetrics(),
+			Size: load.Million, QuickRounds: 1, Metrics: load.StormMetrics(),
 		},
 		Can: opensFor(Storm), Run: storm,
 	}, {
