@@ -52,7 +52,8 @@ type item[V any] struct {
 type Queue[V any] struct {
 	Lateness histogram.Counts // from an item's deadline to its firing
 
-	// OwnerCounts leaves it to fire to call CountFiring, as not every firing is a start.
+	// OwnerCounts, if set, keeps the queue from adding each firing to Lateness. The owner then
+	// calls CountFiring for those that start a task.
 	OwnerCounts bool
 
 	// PrefetchValue, if set, reads a word of what a value refers to. It is called for

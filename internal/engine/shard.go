@@ -44,9 +44,9 @@ type Owner[E comparable] interface {
 // they say otherwise.
 type Shard[E comparable] struct {
 	sync.Mutex
-	armed      int64 // the alarm rings from then
-	armedSlack alarm.Slack
-	now        int64 // the latest time that is known to have come
+	armed      int64       // the earliest time at which the alarm rings; Never if it is stopped
+	armedSlack alarm.Slack // how long it may wait after that, to share a wake-up
+	now        int64       // the latest time that is known to have come
 	slack      slackKeeper
 	wheel      wheel.Wheel[E]
 	removed    []wheel.Place // of entries that the wheel still has
@@ -108,8 +108,8 @@ func (s *Shard[E]) Hasten(since, deadline int64) {
 	next := s.wheel.Next()
 	if deadline < Never/2 && s.slack.isShort(deadline-since) {
 		s.slack.note(deadline, deadline-since)
-		if s.slack.from(next).After(next) < s.armedSlack.After(s.armed) {
-			s.arm(next, s.slack.from(next))
+		if slack := s.slack.from(next); !s.RingsBy(slack.After(next)) {
+			s.arm(next, slack)
 		}
 	}
 	if next < s.armed {
@@ -120,7 +120,8 @@ func (s *Shard[E]) Hasten(since, deadline int64) {
 // ArmedBy reports whether the alarm is set for the given time or before.
 func (s *Shard[E]) ArmedBy(at int64) bool { return s.armed <= at }
 
-// RingsBy is ArmedBy, however long the alarm waits for company.
+// RingsBy reports whether the alarm will have rung by the given time, even if it waits to
+// share a wake-up.
 func (s *Shard[E]) RingsBy(at int64) bool { return s.armedSlack.After(s.armed) <= at }
 
 // DueAt returns a time by which the entries of page n are looked at.

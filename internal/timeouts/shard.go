@@ -24,7 +24,7 @@ type Shard[K comparable, V any] struct {
 	queue       engine.Queue[entry[V]]
 	index       index.Table[K] // a deadline here is no earlier than the queue's, and may be a stamp
 	config      *engine.Config
-	stamps      bool                  // whether it may be
+	stamps      bool                  // deadlines may be stamps of package epoch
 	repeats     map[engine.ID]*repeat // nil unless a key repeats
 	peakRepeats int
 	expired     func(K, V)
@@ -93,7 +93,8 @@ func (s *Shard[K, V]) cell(id engine.ID) *index.Cell[K] {
 }
 
 // after returns the deadline that is d from now, and the time from which that delay counts.
-// It avoids the clock if it may, which a repeating key may not: its phase would be lost.
+// The deadline is a stamp if one is to be had. A repeating key never gets one, since its later
+// runs are counted from the deadline, which must be exact.
 func (s *Shard[K, V]) after(d time.Duration, repeating bool) (since, deadline int64) {
 	if !s.stamps {
 		now := s.config.Now(Name)
@@ -193,7 +194,7 @@ func (s *Shard[K, V]) isStamp(id engine.ID, c *index.Cell[K]) bool {
 	return s.stamps && epoch.IsStamp(c.Deadline) && s.repeats[id] == nil
 }
 
-// Remaining returns a time that will pass before a key is next due.
+// Remaining returns the time until a key is next due. For a stamp it is a little less.
 func (s *Shard[K, V]) Remaining(c *index.Cell[K]) time.Duration {
 	now := s.config.Now(Name)
 	deadline := s.next(c, now)

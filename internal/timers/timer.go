@@ -5,8 +5,8 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/tocklib/tock/internal/alarm"
 	"github.com/tocklib/tock/internal/clock"
+	"github.com/tocklib/tock/internal/engine"
 	"github.com/tocklib/tock/internal/epoch"
 )
 
@@ -21,9 +21,9 @@ type Timer struct {
 
 const timerName = "tock: Timer"
 
-// leastLongDelay is the least that may wait a whole default tick. For a shorter one the
-// shard must be told to hurry.
-const leastLongDelay = 2 * time.Duration(alarm.Tick+1)
+// leastLongDelay is the least delay that may wait a whole default tick. For a shorter one
+// Reset takes the lock, so that the shard can set its alarm earlier.
+const leastLongDelay = 2 * engine.DefaultTick
 
 func actionOf(f func()) unsafe.Pointer {
 	if f == nil {
